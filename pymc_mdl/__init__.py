@@ -1,0 +1,1 @@
+"""Minimum description length, evidence and LOO for ordinary PyMC models."""

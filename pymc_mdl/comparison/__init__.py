@@ -1,0 +1,1 @@
+"""The table, per-participant tables and model recovery."""

@@ -1,0 +1,26 @@
+"""Checks of the keywords that several public functions share."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+from pymc_mdl.core.errors import ArgumentError
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ArgumentError(f"{name}={value!r} is not known. Use one of {listed}.")
+
+
+def check_count(name: str, value: object, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ArgumentError(f"{name}={value!r} is not valid. Pass an integer of {minimum} or more.")
+
+
+def check_tol(tol: object) -> None:
+    if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < float(tol) < math.inf:
+        raise ArgumentError(
+            f"tol={tol!r} is not valid. It is the standard error to reach, in nats: "
+            "pass a positive number such as 0.01."
+        )

@@ -1,0 +1,1 @@
+"""One file a quantity: fit, volume, FIA, NML, evidence, LOO."""

@@ -1,0 +1,1 @@
+"""Expected Fisher information: one rule a distribution, a fallback, and their assembly."""
