@@ -1,0 +1,79 @@
+"""Reads tables of numbers, and names the column that is at fault."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_mdl.core.errors import DataError
+
+# A column is a combination of others when they leave less than this fraction of its spread.
+COLLINEAR = 1e-7
+
+
+def read_columns(values: Any, name: str) -> tuple[np.ndarray, list[Hashable]]:
+    """A finite float matrix with one row for each point, and its column labels."""
+    try:
+        frame = _as_frame(values)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} is not a table with one row for each point ({error}). "
+            "Pass a DataFrame or an array of one or two dimensions."
+        ) from error
+    if frame.empty:
+        raise DataError(f"{name} is empty: it has shape {frame.shape}. Pass rows of numbers.")
+    labels = frame.columns.tolist()
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise DataError(f"{name} has duplicate columns named {repeated!r}. Drop or rename one.")
+    matrix = np.empty(frame.shape)
+    for j, (label, column) in enumerate(frame.items()):
+        where = name if len(labels) == 1 else f"Column {label!r} of {name}"
+        try:
+            if column.dtype.kind in "cmM":
+                raise TypeError(f"it holds {column.dtype}")
+            matrix[:, j] = pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"{where} is not real numbers ({error}). Drop it or encode it as numbers."
+            ) from error
+        if (bad := ~np.isfinite(matrix[:, j])).any():
+            raise DataError(
+                f"{where} has NaN or infinite values in {bad.sum()} of its rows, the first at "
+                f"position {bad.argmax()}. Remove or fill those rows."
+            )
+    return matrix, labels
+
+
+def _as_frame(values: Any) -> pd.DataFrame:
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if isinstance(values, pd.DataFrame | pd.Series | Mapping):
+        return pd.DataFrame(values)
+    return pd.DataFrame(values if np.ma.isMaskedArray(values) else np.asarray(values))
+
+
+def standardise(matrix: np.ndarray, labels: list[Hashable], name: str) -> np.ndarray:
+    """Columns of mean 0 and variance 1. Refuses constant, duplicate and collinear columns."""
+    for label, column in zip(labels, matrix.T, strict=True):
+        where = name if len(labels) == 1 else f"Column {label!r} of {name}"
+        magnitude = np.abs(column).max()
+        if magnitude and not 1e-130 < magnitude < 1e130:
+            raise DataError(
+                f"{where} is of size {magnitude:.0e}, too extreme to square. Rescale it."
+            )
+        if np.ptp(column) <= 1e-14 * magnitude:
+            raise DataError(f"{where} is constant, so it carries no information. Drop it.")
+    centred = matrix - matrix.mean(axis=0)
+    centred -= centred.mean(axis=0)
+    standard = centred / centred.std(axis=0)
+    factor = np.linalg.qr(standard, mode="r") / np.sqrt(len(matrix))
+    for j in np.flatnonzero(np.abs(np.diag(factor)) < COLLINEAR):
+        weights = np.abs(np.linalg.solve(factor[:j, :j], factor[:j, j]))
+        others = [labels[i] for i in np.flatnonzero(weights > 1e-5 * weights.max())]
+        raise DataError(
+            f"Column {labels[j]!r} of {name} is a duplicate or a linear combination of {others}: "
+            "the columns are collinear. Drop one of them."
+        )
+    return standard

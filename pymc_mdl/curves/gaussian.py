@@ -1,0 +1,171 @@
+"""Gaussian mixtures of growing size."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pymc_mdl.core.arguments import check_count
+from pymc_mdl.core.errors import DataError, TooLargeError
+from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.curves.columns import read_columns, standardise
+from pymc_mdl.curves.curve import Curve
+from pymc_mdl.curves.gaussian_family import GaussianFamily
+from pymc_mdl.curves.mixtures import check_options, mixture_curve
+from pymc_mdl.curves.priors import Priors, choose_priors
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+MAX_COLUMNS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianMixtureFit:
+    """A fitted Gaussian mixture, the heaviest component first.
+
+    ``weights`` has shape (size,), ``means`` (size, d) and ``covariances`` (size, d, d).
+    """
+
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+    log_lik: float
+    columns: tuple[Hashable, ...]
+    x: np.ndarray = field(repr=False)
+
+    @property
+    def point(self) -> dict[str, np.ndarray]:
+        """The fit as values of the model's variables, to pass as ``pm.sample(initvals=...)``."""
+        scales = np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
+        point = {"means": self.means, "scales": scales}
+        if len(self.weights) > 1:
+            point["weights"] = self.weights
+        if len(self.columns) > 1:
+            correlations = self.covariances / scales[:, :, None] / scales[:, None, :]
+            for i, factor in enumerate(np.linalg.cholesky(correlations)):
+                point[f"correlation_{i}"] = factor
+        return point
+
+    def to_model(self, priors: Priors | None = None) -> "pm.Model":
+        """A mixture of this size as a PyMC model, with the observed variable ``x``.
+
+        The default priors, which ``priors`` replaces by name, are alike for every component:
+
+        - ``weights`` (component): Dirichlet(1)
+        - ``means`` (component, column): Normal(the column's mean, 2 times its sd)
+        - ``scales`` (component, column): LogNormal(ln of half the column's sd, 1)
+        - ``correlation``, called for each component: LKJCorr(eta=2), a Cholesky factor
+        """
+        import pymc as pm
+
+        x, (size, d) = self.x, self.means.shape
+        centre, spread = x.mean(axis=0), x.std(axis=0)
+        defaults: Priors = {
+            "weights": lambda name, dims: pm.Dirichlet(name, np.ones(size), dims=dims),
+            "means": lambda name, dims: pm.Normal(name, centre, 2 * spread, dims=dims),
+            "scales": lambda name, dims: pm.LogNormal(name, np.log(spread / 2), 1, dims=dims),
+            "correlation": lambda name, dims: pm.LKJCorr(name, n=d, eta=2),
+        }
+        prior = choose_priors(defaults, priors)
+        coords = {"component": range(size), "column": list(map(str, self.columns))}
+        with pm.Model(coords=coords, model=None) as model:
+            means = prior["means"]("means", ("component", "column"))
+            scales = prior["scales"]("scales", ("component", "column"))
+            if d == 1:
+                kind, observed = pm.Normal, x[:, 0]
+                parts = [{"mu": means[i, 0], "sigma": scales[i, 0]} for i in range(size)]
+            else:
+                kind, observed = pm.MvNormal, x
+                factors = [prior["correlation"](f"correlation_{i}", None) for i in range(size)]
+                parts = [
+                    {"mu": means[i], "chol": scales[i, :, None] * factors[i]} for i in range(size)
+                ]
+            if size == 1:
+                kind("x", **parts[0], observed=observed)
+            else:
+                weights = prior["weights"]("weights", ("component",))
+                pm.Mixture("x", weights, [kind.dist(**part) for part in parts], observed=observed)
+        return model
+
+
+def gaussian_mixture(
+    x: Any,
+    sizes: Iterable[int],
+    *,
+    criterion: str = "bic",
+    search: str = "all",
+    min_points: int | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+) -> Curve:
+    """Fit Gaussian mixtures with full covariances at each size.
+
+    Parameters
+    ----------
+    x : DataFrame or array of shape (n, d) or (n,)
+    sizes : iterable of int
+        Numbers of components.
+    criterion : {"bic", "aic"}
+        Chooses the best size.
+    search : {"all", "bounded"}
+        ``"bounded"`` skips the sizes that the fit of a larger one rules out.
+    min_points : int, optional
+        The least weight of a component, in points. The default is 2 (d + 1), the least d + 1.
+    random_seed : int or Generator, optional
+    progressbar : bool
+
+    Returns
+    -------
+    Curve
+        Its fits are :class:`GaussianMixtureFit`.
+
+    Examples
+    --------
+    >>> curve = mdl.curves.gaussian_mixture(x, range(1, 11), random_seed=1)
+    >>> curve.fits[curve.best].means
+    """
+    asked = check_options(sizes, criterion, search)
+    matrix, labels = read_columns(x, "x")
+    n, d = matrix.shape
+    min_points = 2 * (d + 1) if min_points is None else min_points
+    check_count("min_points", min_points, d + 1)
+    if asked[-1] * min_points > n:
+        remedy = f"Use sizes up to {n // min_points}" if n >= min_points else "Add rows"
+        raise DataError(
+            f"x has {n} points in {d} dimensions, too few for {asked[-1]} components of at least "
+            f"{min_points} points each. {remedy}, or lower min_points."
+        )
+    if d > MAX_COLUMNS:
+        raise TooLargeError(
+            f"x has {d} columns, and the limit is {MAX_COLUMNS}. Reduce them first, such as to "
+            "principal components."
+        )
+    family = GaussianFamily(standardise(matrix, labels, "x"), min_points)
+    centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
+    root = family.root * scale
+
+    def make_fit(stats: np.ndarray, log_lik: float) -> GaussianMixtureFit:
+        means, covariances = family.moments(stats)
+        return GaussianMixtureFit(
+            weights=stats[:, 0] / stats[:, 0].sum(),
+            means=centre + means @ root,
+            covariances=root.T @ covariances @ root,
+            log_lik=log_lik,
+            columns=tuple(labels),
+            x=matrix,
+        )
+
+    return mixture_curve(
+        family,
+        make_fit,
+        asked,
+        n=n,
+        component_k=d * (d + 3) // 2,
+        log_constant=-n * np.log(np.diag(root)).sum(),
+        criterion=criterion,
+        search=search,
+        random_seed=random_seed,
+        progressbar=progressbar,
+    )

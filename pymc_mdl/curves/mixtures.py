@@ -1,0 +1,93 @@
+"""Turns the path of a mixture family into a Curve."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.core.arguments import check_choice
+from pymc_mdl.core.errors import TooLargeError, UnsoundEstimateWarning
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
+from pymc_mdl.curves.curve import Curve, assemble, likelihood_scores
+from pymc_mdl.curves.em import Family
+from pymc_mdl.curves.path import Path
+from pymc_mdl.curves.search import SEARCHES, bounded_search, check_sizes
+
+MAX_COMPONENTS = 200
+
+
+def check_options(sizes: Any, criterion: str, search: str) -> list[int]:
+    check_choice("criterion", criterion, ("bic", "aic"))
+    check_choice("search", search, SEARCHES)
+    return check_sizes(sizes, 1)
+
+
+def mixture_curve(
+    family: Family,
+    make_fit: Callable[[np.ndarray, float], Any],
+    sizes: list[int],
+    *,
+    n: int,
+    component_k: int,
+    log_constant: float = 0.0,
+    criterion: str,
+    search: str,
+    random_seed: RandomSeed,
+    progressbar: bool,
+) -> Curve:
+    """``make_fit(stats, log_lik)`` makes a fit. One component has ``component_k`` parameters."""
+    if sizes[-1] > MAX_COMPONENTS:
+        raise TooLargeError(f"size={sizes[-1]} is past the limit of {MAX_COMPONENTS} components.")
+    path = Path(family, generator(root_seed(random_seed), "path"))
+
+    def row(size: int, fitted_as: int) -> dict[str, float]:
+        log_lik = float(path.best_within(fitted_as).log_lik + log_constant)
+        return likelihood_scores(log_lik, size * (component_k + 1) - 1, n)
+
+    def visit(size: int) -> dict[int, float]:
+        path.reach(size, growth=0.5)
+        path.exchange(size)
+        return {known: row(known, known)[criterion] for known in path.mixtures if known in sizes}
+
+    with progress("Fitting mixtures", None, progressbar):
+        if search == "all":
+            for size in sizes:
+                path.reach(size)
+            path.exchange(sizes[-1])
+        else:
+            bounded_search(sizes, visit, lambda size, _, larger: row(size, larger)[criterion])
+
+    rows = {size: row(size, size) for size in path.mixtures if size in sizes}
+    fits = {
+        size: make_fit(_padded(path.best_within(size).stats, size), rows[size]["log_lik"])
+        for size in rows
+    }
+    notes = []
+    if repeats := [size for size in sorted(rows) if path.best_within(size).size < size]:
+        notes.append(f"No better fit was found at sizes {repeats}: they repeat a component.")
+    if slow := [size for size in sorted(rows) if not path.best_within(size).converged]:
+        notes.append(f"EM was still improving when it stopped at sizes {slow}.")
+    curve = assemble(
+        rows, fits, criterion=criterion, search=search, sizes=sizes, proven=False, notes=notes
+    )
+    following = min((size for size in rows if size > curve.best), default=None)
+    if following is not None and path.mixtures[following] is None:
+        warnings.warn(
+            f"Every fit of {following} components collapsed onto too few distinct points, so the "
+            f"choice of {curve.best} may be too small. Tied or rounded values, or too little data, "
+            "cause this. Model a repeated value separately, or add noise the size of the rounding.",
+            UnsoundEstimateWarning,
+            stacklevel=3,
+        )
+    return curve
+
+
+def _padded(stats: np.ndarray, size: int) -> np.ndarray:
+    """The same distribution with ``size`` components, the heaviest first."""
+    copies = np.ones(len(stats), dtype=int)
+    for _ in range(size - len(stats)):
+        copies[np.argmax(stats[:, 0] / (copies + 1))] += 1
+    stats = np.repeat(stats / copies[:, None], copies, axis=0)
+    return stats[np.argsort(-stats[:, 0], kind="stable")]
