@@ -1,0 +1,1 @@
+"""Multinomial processing trees: from model files and restrictions to a PyMC model."""

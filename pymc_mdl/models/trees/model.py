@@ -1,0 +1,176 @@
+"""Builds the PyMC model of a multinomial processing tree."""
+
+import operator
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+
+from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
+from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_arrays
+from pymc_mdl.models.trees.files import Category, read_model
+from pymc_mdl.models.trees.priors import Variables, add_priors
+from pymc_mdl.models.trees.restrictions import read_region
+from pymc_mdl.models.trees.validity import check_possible, check_trees
+
+type Source = str | os.PathLike[str]
+
+
+def mpt(
+    source: Source,
+    counts: Mapping[Any, int] | pd.Series | ArrayLike | None = None,
+    restrictions: Source | Iterable[str] | None = (),
+    *,
+    n: Mapping[Any, int] | ArrayLike | None = None,
+    categories: Iterable[Any] | None = None,
+    parameter_range: tuple[float, float] = (0.0, 1.0),
+) -> pm.Model:
+    """Build a multinomial processing tree from a model file.
+
+    Parameters
+    ----------
+    source : path or str
+        The model, in the EQN format (``tree category branch`` on each line) or in MPTinR's (one
+        category a line, a blank line between trees). A string of several lines is the text itself.
+    counts : mapping, Series or sequence, optional
+        By category name, or in the order in which the categories first appear in the file.
+        A label that two trees use is written ``"tree:label"``.
+    restrictions : list of str, or path
+        Any mix of ``"Do = Dn"``, ``"g = 0.5"``, ``"g1 < g2 < g3"`` and ``"g < 0.5"``.
+    n : int, mapping or sequence, optional
+        In place of `counts`: trials for each tree, by name or in file order. The model then
+        describes a design, and holds placeholder counts.
+    categories : sequence of str, optional
+        Names for the equations of a file in MPTinR's format, in file order. By default they are
+        numbered from 1.
+    parameter_range : (float, float)
+        Range of every free parameter. The prior is uniform on what the restrictions leave of it.
+
+    Returns
+    -------
+    pymc.Model
+        With a scalar for each parameter, and for each tree the observed ``counts_<tree>`` and its
+        ``probability_<tree>`` over the dim ``category_<tree>``.
+
+    Raises
+    ------
+    ModelFileError, RestrictionError, DataError, TooLargeError
+        With the line or the name at fault.
+
+    Examples
+    --------
+    >>> eqn = '''
+    ... old hit  Do
+    ... old hit  (1-Do)*g
+    ... old miss (1-Do)*(1-g)
+    ... new fa   (1-Dn)*g
+    ... new cr   (1-Dn)*(1-g)
+    ... new cr   Dn
+    ... '''
+    >>> model = mpt(eqn, {"hit": 75, "miss": 25, "fa": 30, "cr": 70}, ["Dn = Do"])
+    >>> design = mpt(eqn, n=100, restrictions=["Dn = 0", "g < 0.5"])
+    """
+    limits = as_range("parameter_range", parameter_range, maximum=1)
+    check_counts_or_trials(counts, n, "tree")
+    written = read_model(source, categories)
+    region = read_region(restrictions, written.parameters, limits)
+    file = written.substitute(region.replaced)
+    check_trees(file, region)
+    by_label = design_counts(file, n) if counts is None else read_counts(file, counts)
+    check_possible(file, by_label)
+
+    trees, observed = file.trees, tree_arrays(file, by_label)
+    prefixes = ("counts", "probability", "category")
+    check_names(
+        [*(_name(prefix, tree) for tree in trees for prefix in prefixes), *written.parameters],
+        "Rename the parameter or the tree.",
+    )
+    used = file.parameters
+    free = [name for name in region.ranges if name in used or region.is_ordered(name)]
+    coords = {_name("category", tree): [c.label for c in trees[tree]] for tree in trees}
+
+    with pm.Model(coords=coords, model=None) as model:
+        variables = add_priors(free, region)
+        for name, equal in region.replaced.items():
+            if isinstance(equal, str) and equal in variables:
+                pm.Deterministic(name, variables[equal])
+        ordered = [category for tree in trees.values() for category in tree]
+        probabilities = _probabilities(ordered, {x: variables[x] for x in free if x in used})
+        start = 0
+        for tree, data in observed.items():
+            dim = _name("category", tree)
+            p = probabilities[start : start + len(data)]
+            p = pm.Deterministic(_name("probability", tree), p, dims=dim)
+            pm.Multinomial(_name("counts", tree), n=data.sum(), p=p, observed=data, dims=dim)
+            start += len(data)
+    return model
+
+
+def mpt_datasets(
+    source: Source, frame: pd.DataFrame | ArrayLike, *, categories: Iterable[Any] | None = None
+) -> dict[Any, dict[str, np.ndarray]]:
+    """Check a table of participants, and lay it out as the `datasets` of ``compare_each``.
+
+    Parameters
+    ----------
+    source, categories
+        As in :func:`mpt`.
+    frame : DataFrame or array
+        One row a participant, named by the index. Columns are matched to categories by name, and
+        other columns are left out. An array's columns are in file order.
+
+    Returns
+    -------
+    dict
+        ``{participant: {observed variable's name: counts}}``.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"yes": [7, 4], "no": [3, 8]}, index=["first", "second"])
+    >>> mpt_datasets("item yes a\\nitem no 1-a", frame)["first"]
+    {'counts_item': array([3, 7])}
+    """
+    file = read_model(source, categories)
+    return {
+        participant: {_name("counts", tree): x for tree, x in tree_arrays(file, counts).items()}
+        for participant, counts in read_participants(file, frame).items()
+    }
+
+
+def _name(prefix: str, tree: str) -> str:
+    # PyMC gives both characters a meaning in names.
+    return f"{prefix}_{re.sub('[/:]', '_', tree)}"
+
+
+def _probabilities(categories: list[Category], variables: Variables) -> pt.TensorVariable:
+    """All categories at once, so that the graph grows with the depth of the trees alone."""
+    branches = list(dict.fromkeys(branch for c in categories for branch in c.probability))
+    columns = {branch: i for i, branch in enumerate(branches)}
+    weights = np.zeros((len(categories), len(branches)))
+    for row, category in zip(weights, categories, strict=True):
+        row[[columns[branch] for branch in category.probability]] = [*category.probability.values()]
+
+    if variables:
+        theta = pt.stack(list(variables.values()))
+        factors = pt.concatenate([theta, 1 - theta, np.ones(1)])
+        rows = {name: i for i, name in enumerate(variables)}
+        # Short branches are padded with the final 1.
+        index = np.full((max(map(len, branches)), len(branches)), 2 * len(rows))
+        for column, branch in enumerate(branches):
+            index[: len(branch), column] = [rows[name] + flip * len(rows) for name, flip in branch]
+        # Unlike prod, plain products have simple derivatives where a factor is zero.
+        p = pt.dot(weights, reduce(operator.mul, [factors[level] for level in index]))
+    else:
+        p = pt.as_tensor(weights.sum(axis=1))
+    if (weights < 0).any():
+        p = pt.switch(p < 0, 0.0, p)
+    # The sums are one up to rounding, which alone could put a probability above one.
+    trees = np.array([category.tree for category in categories])
+    return p / pt.dot((trees[:, None] == trees).astype(float), p)
