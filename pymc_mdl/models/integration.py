@@ -161,7 +161,7 @@ def _read_design(counts: Any, factors: Any) -> Design:
         factors = labelled
     elif factors is None and counts is not None:
         factors = as_counts("counts", counts).shape
-    if not np.iterable(factors) or isinstance(factors, str) or len(factors) < 2:
+    if not isinstance(factors, Mapping | list | tuple | np.ndarray) or len(factors) < 2:
         raise ArgumentError(
             "A factorial design has two or more factors. Pass counts with one axis for each, or "
             "the numbers of levels, such as factors=(2, 8)."

@@ -52,6 +52,9 @@ def test_files_as_people_save_them(form, text, labels, tmp_path):
     [
         "Title\n6\n" + EQN,
         "6\nTree Category Equation\n" + EQN,
+        "Recognition\nExperiment 1\n\ntree\tcategory\tequation\n" + EQN,
+        "Tree;Category;Equation\n" + EQN.replace(" ", ";"),
+        EQN.replace(" ", ", "),
         "Model with g\n" + EQN.replace("\n", "\n\n"),
         EQN.replace("old", '"old items"'),
         EQN.replace("old", "old+").replace("new", "-1"),

@@ -51,6 +51,13 @@ def test_a_design_needs_no_data(n):
     assert observations(mpt(EQN, n=n)) == {"counts_new": [4, 3], "counts_old": [5, 5]}
 
 
+def test_unnamed_trees_take_their_trials_in_file_order():
+    model = mpt(MPTINR, n=[10, 7], categories=list(COUNTS))
+    assert observations(model) == {"counts_1": [4, 3], "counts_2": [5, 5]}
+    with pytest.raises(DataError, match="file order"):
+        mpt(MPTINR, n={1: 10, 2: 7}, categories=list(COUNTS))
+
+
 def test_rounded_constants_are_rescaled():
     model = mpt("a + (1-a)*0.33333\n(1-a)*0.33333\n(1-a)*0.33333", n=3)
     assert evaluate(model, model["probability_1"], {"a": 0}) == pytest.approx([1 / 3] * 3, 1e-14)

@@ -72,6 +72,10 @@ def design_counts(file: ModelFile, n: Any) -> Counts:
     """Placeholder counts for `n` trials: one number, or one for each tree."""
     names = list(dict.fromkeys(category.tree for category in file.categories))
     if isinstance(n, Mapping | pd.Series):
+        if not file.is_eqn:
+            raise DataError(
+                "A file in MPTinR's format does not name its trees. Pass n as a list in file order."
+            )
         by_tree = {as_label(tree): trials for tree, trials in n.items()}
         if len(n) != len(names) or set(by_tree) != set(names):
             raise DataError(f"n names {listing(by_tree)}. Name each tree once: {listing(names)}.")

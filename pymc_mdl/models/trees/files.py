@@ -23,6 +23,9 @@ MAX_PARAMETERS = 500
 
 _LABEL = r"""("[^"]+"|'[^']+'|\S+)"""
 _EQN_LINE = re.compile(rf"{_LABEL}\s+{_LABEL}\s+(\S.*)")
+# The same three fields, as a spreadsheet saves them.
+_CSV_LINE = re.compile(r"([^,;*()]+)([,;])([^,;*()]+)\2([^,;]+)")
+_COLUMN_NAMES = re.compile(r"\W*tree\W+cat(egory)?\W+(equation|eqn|branch)\W*", re.IGNORECASE)
 # No expression has two operands with only space between them, and an EQN line does.
 _ADJACENT_OPERANDS = re.compile(r"""[\w"']\s+[\w."'(]""")
 
@@ -87,7 +90,7 @@ def read_model(source: object, labels: Iterable[object] | None = None) -> ModelF
     written = [line for line in lines if line.text]
     _check_length(len(written))
     # The first line may be a title, so it has no say in the format.
-    votes = [bool(_ADJACENT_OPERANDS.search(line.text)) for line in written[1:]]
+    votes = [_looks_like_eqn(line.text) for line in written[1:]]
     is_eqn = 2 * sum(votes) > len(votes)
     entries = _eqn_entries(written) if is_eqn else _mptinr_entries(lines)
 
@@ -116,15 +119,25 @@ def _source_text(source: object) -> str:
     raise ArgumentError(f"source is a {type(source).__name__}. Pass a path or the model's text.")
 
 
+def _looks_like_eqn(text: str) -> bool:
+    return bool(_ADJACENT_OPERANDS.search(text) or _CSV_LINE.fullmatch(text))
+
+
 def _eqn_entries(lines: list[Line]) -> list[_Entry]:
+    # Titles above a row of column names go, and that row then stands as the title.
+    start = max((i for i, x in enumerate(lines[:4]) if _COLUMN_NAMES.fullmatch(x.text)), default=0)
     # A count of equations may stand before or after a title. multiTree ignores it too.
-    header = [line for line in lines[:2] if not line.text.isdecimal()]
-    entries = []
-    for line in header + lines[2:]:
-        match = _EQN_LINE.fullmatch(line.text)
-        fields = map(_unquote, match.groups()) if match else ("", "", "")
-        entries.append(_Entry(line, *fields))
-    return entries
+    header = [line for line in lines[start : start + 2] if not line.text.isdecimal()]
+    return [
+        _Entry(line, *map(_unquote, _fields(line.text))) for line in header + lines[start + 2 :]
+    ]
+
+
+def _fields(text: str) -> tuple[str, ...]:
+    if match := _CSV_LINE.fullmatch(text):
+        return tuple(field.strip() for field in match.group(1, 3, 4))
+    match = _EQN_LINE.fullmatch(text)
+    return match.groups() if match else ("", "", "")
 
 
 def _unquote(field: str) -> str:

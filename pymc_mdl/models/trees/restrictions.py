@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def read_region(
     return _apply_orders(orders, replaced, dict.fromkeys(free, limits))
 
 
-def _statements(restrictions: object) -> Iterator[tuple[str, str]]:
+def _statements(restrictions: Any) -> Iterator[tuple[str, str]]:
     """Each restriction's place, for messages, and its text."""
     if restrictions is None:
         return
@@ -80,7 +81,7 @@ def _statements(restrictions: object) -> Iterator[tuple[str, str]]:
         text = read_file(restrictions, "pass restrictions such as ['Do = Dn', 'g1 < g2']")
     else:
         is_list = isinstance(restrictions, Iterable) and not isinstance(restrictions, Mapping)
-        items = list(restrictions) if is_list else [None]  # type: ignore[call-overload]
+        items: list[Any] = list(restrictions) if is_list else [restrictions]
         if not all(isinstance(item, str) for item in items):
             raise ArgumentError(
                 "restrictions must be a path or a list of strings such as ['Do = Dn', 'g = 0.5']."

@@ -63,7 +63,7 @@ def split_lines(text: str) -> list[Line]:
         )
     if "\0" in text:
         raise ModelFileError("The file is UTF-16 or not text. Save it as plain text in UTF-8.")
-    lines = []
+    lines: list[Line] = []
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), start=1):
         content, comment, _ = raw.partition("#")
         content = content.strip().strip("\ufeff\u200b\x1a").strip()

@@ -33,8 +33,8 @@ def check_trees(file: ModelFile, region: Region) -> None:
                 f"or mistyped branch. {_hint(file, is_exact)}".strip()
             )
         if values.min() < -_EXACT:
-            row, column = divmod(int(values.argmin()), _PROBES)
-            category = categories[row]
+            lowest, column = divmod(int(values.argmin()), _PROBES)
+            category = categories[lowest]
             raise ModelFileError(
                 f"Category {quote(category.label)} ({_lines([category])}) has a negative "
                 f"probability{_point([category], points, column)}. Write each branch as a "
