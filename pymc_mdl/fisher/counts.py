@@ -1,0 +1,96 @@
+"""Bernoulli, Binomial, Categorical and Multinomial data: trials that fall into categories."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+
+from pymc_mdl.fisher.registry import factor_rule
+from pymc_mdl.graph.description import ObservedVariable
+from pymc_mdl.graph.tangents import Direction, chain
+
+type Family = Literal["bernoulli", "binomial", "categorical", "multinomial"]
+
+FAMILIES: dict[type, Family] = {
+    type(pm.Bernoulli.rv_op): "bernoulli",
+    type(pm.Binomial.rv_op): "binomial",
+    type(pm.Categorical.rv_op): "categorical",
+    type(pm.Multinomial.rv_op): "multinomial",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Any of the four families as a multinomial. A binary one has cells (success, failure)."""
+
+    family: Family
+    trials: Variable
+    p: Variable
+    """PyMC's own parameter."""
+    probabilities: Variable
+    """Categories are on the last axis."""
+
+    @property
+    def binary(self) -> bool:
+        return self.family in ("bernoulli", "binomial")
+
+    def counts(self, data: np.ndarray, trials: np.ndarray, categories: int) -> np.ndarray:
+        """The observations as counts, with categories on a last axis."""
+        if self.binary:
+            return np.stack(np.broadcast_arrays(data, trials - data), axis=-1)
+        if self.family == "categorical":
+            return (data[..., None] == np.arange(categories)).astype(int)
+        return data
+
+    def unit_factor(self, direction: Direction) -> Variable | None:
+        """The information factor of one trial."""
+        [slope] = direction(self.p)
+        if slope is None:
+            return None
+        variance = self.p * _complement(self.p) if self.binary else self.p
+        # A probability that has rounded to 0 or 1 lies where its information has vanished.
+        factor = chain(slope, pt.switch(variance <= 0, 0.0, 1 / pt.sqrt(variance)))
+        return factor[..., None] if self.binary else factor
+
+
+def _complement(p: Variable) -> Variable:
+    """1 − p, kept precise in the upper tail of a logit or probit link."""
+    op = None if p.owner is None else p.owner.op
+    if isinstance(op, DimShuffle):
+        return op(_complement(p.owner.inputs[0]))
+    if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Sigmoid):
+        return pt.sigmoid(-p.owner.inputs[0])
+    if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Mul) and len(p.owner.inputs) == 2:
+        half, tail = p.owner.inputs
+        if isinstance(getattr(tail.owner and tail.owner.op, "scalar_op", None), ps.Erfc):
+            return pt.switch(pt.eq(half, 0.5), half * pt.erfc(-tail.owner.inputs[0]), 1 - p)
+    return 1 - p
+
+
+def cells_of(observed: ObservedVariable) -> Cells | None:
+    """None for any other distribution."""
+    node = observed.rv.owner
+    family = FAMILIES.get(type(node.op))
+    if family is None or observed.joined is not observed.value:
+        return None
+    *trials, p = node.op.dist_params(node)
+    p = pt.cast(p, "float64")
+    binary = family in ("bernoulli", "binomial")
+    probabilities = pt.stack([p, _complement(p)], axis=-1) if binary else p
+    return Cells(family, trials[0] if trials else pt.constant(1), p, probabilities)
+
+
+def _count_factor(op: Any, observed: ObservedVariable, direction: Direction) -> Variable | None:
+    cells = cells_of(observed)
+    assert cells is not None
+    factor = cells.unit_factor(direction)
+    return None if factor is None else pt.sqrt(cells.trials.astype("float64"))[..., None] * factor
+
+
+for _op_type in FAMILIES:
+    factor_rule.register(_op_type, _count_factor)

@@ -1,0 +1,130 @@
+"""Kernels for matrix Ops, and for Blockwise, which loops a core Op over leading axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pytensor.graph.basic import Apply
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
+from pytensor.tensor.linalg.inverse import MatrixInverse
+from pytensor.tensor.linalg.solvers.general import Solve
+from pytensor.tensor.linalg.solvers.psd import CholeskySolve
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.linalg.summary import Det
+from pytensor.tensor.math import Dot
+
+from pymc_mdl.graph.batched.rules import Kernel, batch_shape, kernel_for, static
+
+
+def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if a.shape[-2:] == (1, 1):
+        return np.tensordot(static(a), b, axes=1)
+    if b.shape[-2:] == (1, 1):
+        return np.tensordot(static(b), a, axes=(0, 1)).swapaxes(0, 1)
+    return np.einsum("mn...,np...->mp...", a, b)
+
+
+@kernel_for.register(Dot)
+def _dot(op: Any, node: Apply) -> Kernel:
+    return _matmul
+
+
+@kernel_for.register(Blockwise)
+def _blockwise(op: Any, node: Apply) -> Kernel:
+    loops = op.batch_ndim(node)
+    core_node = op._create_dummy_core_node(node.inputs)
+    core = kernel_for(op.core_op, core_node)
+    if not loops:
+        return core
+    single = len(node.outputs) == 1
+
+    def kernel(*inputs: np.ndarray) -> Any:
+        # The looped axes join the axis of directions, so that the core kernel sees one batch.
+        outer = np.broadcast_shapes(*(x.shape[:loops] for x in inputs))
+        directions = batch_shape(inputs)[0]
+        folded = []
+        for x in inputs:
+            if x.shape[:loops] == (1,) * loops and x.shape[-2] == 1:
+                folded.append(x[(0,) * loops])
+                continue
+            inner, points = x.shape[loops:-2], x.shape[-1]
+            x = np.broadcast_to(x, (*outer, *inner, directions, points))
+            x = np.moveaxis(x.reshape(-1, *inner, directions, points), 0, -3)
+            folded.append(x.reshape(*inner, -1, points))
+        results = []
+        for y in [core(*folded)] if single else core(*folded):
+            inner, points = y.shape[:-2], y.shape[-1]
+            y = np.broadcast_to(y, (*inner, int(np.prod(outer)) * directions, points))
+            y = np.moveaxis(y.reshape(*inner, -1, directions, points), -3, 0)
+            results.append(y.reshape(*outer, *inner, directions, points))
+        return results[0] if single else results
+
+    return kernel
+
+
+def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
+    """Apply a function of stacked square matrices, giving NaN for each one that it rejects."""
+
+    def stacked(matrices: np.ndarray) -> np.ndarray:
+        try:
+            return function(matrices)
+        except np.linalg.LinAlgError:
+            if len(matrices) == 1:
+                return np.full(matrices.shape, np.nan)
+            return np.concatenate([stacked(half) for half in np.array_split(matrices, 2)])
+
+    def kernel(x: np.ndarray) -> np.ndarray:
+        result = stacked(np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0).astype(float))
+        return np.moveaxis(result, 0, -1).reshape(result.shape[1:] + x.shape[2:])
+
+    return kernel
+
+
+_inverse = _on_matrices(np.linalg.inv)
+
+
+@kernel_for.register(Cholesky)
+def _cholesky(op: Any, node: Apply) -> Kernel:
+    return _on_matrices(lambda x: np.linalg.cholesky(x, upper=not op.lower))
+
+
+@kernel_for.register(MatrixInverse)
+def _matrix_inverse(op: Any, node: Apply) -> Kernel:
+    return _inverse
+
+
+@kernel_for.register(Det)
+def _determinant(op: Any, node: Apply) -> Kernel:
+    return _on_matrices(np.linalg.det)
+
+
+def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -> np.ndarray:
+    x = np.empty(b.shape[:-2] + batch_shape([a, b]))
+    size = len(a)
+    for row in range(size) if lower else reversed(range(size)):
+        known = slice(row) if lower else slice(row + 1, size)
+        remainder = b[row] - np.einsum("j...,j...->...", a[row, known], x[known])
+        x[row] = remainder if unit else remainder / a[row, row]
+    return x
+
+
+@kernel_for.register(SolveTriangular)
+def _solve_triangular(op: Any, node: Apply) -> Kernel:
+    return lambda a, b: _substitute(a, b, op.lower, op.unit_diagonal)
+
+
+@kernel_for.register(CholeskySolve)
+def _solve_from_cholesky(op: Any, node: Apply) -> Kernel:
+    def kernel(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
+        lower = factor if op.lower else factor.swapaxes(0, 1)
+        return _substitute(lower.swapaxes(0, 1), _substitute(lower, b, True), False)
+
+    return kernel
+
+
+@kernel_for.register(Solve)
+def _solve(op: Any, node: Apply) -> Kernel:
+    if op.b_ndim == 1:
+        return lambda a, b: _matmul(_inverse(a), b[:, None])[:, 0]
+    return lambda a, b: _matmul(_inverse(a), b)

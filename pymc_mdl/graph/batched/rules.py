@@ -1,0 +1,347 @@
+"""One NumPy kernel for each common Op, and a loop over ``Op.perform`` for all others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.compile.ops import TypeCastingOp, ViewOp
+from pytensor.conditional.op import IfElse
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
+from pytensor.raise_op import CheckAndRaise
+from pytensor.scalar import ScalarOp, ScalarType
+from pytensor.tensor import basic, elemwise, extra_ops, math, special, subtensor
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from scipy import special as scipy_special
+
+from pymc_mdl.graph.batched.scalars import scalar_kernel
+
+type Kernel = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class RandomStream:
+    """The value to pass for an RNG input: it makes `count` draws of each random variable."""
+
+    rng: np.random.Generator
+    count: int
+
+
+def lift(array: Any) -> np.ndarray:
+    """Give the batch axes to an array that is the same at every point."""
+    return np.asarray(array)[..., None, None]
+
+
+def batch(points: np.ndarray) -> np.ndarray:
+    """From (point, *shape) to (*shape, 1, point)."""
+    return np.ascontiguousarray(np.moveaxis(points, 0, -1))[..., None, :]
+
+
+def unbatch(array: np.ndarray, count: int) -> np.ndarray:
+    """From (*shape, 1, point or 1) to (point, *shape)."""
+    return np.moveaxis(np.broadcast_to(array[..., 0, :], (*array.shape[:-2], count)), -1, 0)
+
+
+def is_numeric(variable: Variable) -> bool:
+    return isinstance(variable.type, pt.TensorType | ScalarType) and not hasattr(
+        variable.type, "format"
+    )
+
+
+def batch_shape(arrays: Sequence[Any]) -> tuple[int, int]:
+    shapes = [a.shape[-2:] for a in arrays if isinstance(a, np.ndarray)]
+    return max((s[0] for s in shapes), default=1), max((s[1] for s in shapes), default=1)
+
+
+def spread(array: np.ndarray, batch_axes: tuple[int, int]) -> np.ndarray:
+    if array.shape[-2:] == batch_axes:
+        return array
+    return np.broadcast_to(array, array.shape[:-2] + batch_axes)
+
+
+def static(array: np.ndarray) -> np.ndarray:
+    """The plain value of something that cannot vary over the batch, such as a shape."""
+    return array[..., 0, 0]
+
+
+def looped(op: Op, node: Apply) -> Kernel:
+    # A detached node, so that the kernel does not keep the whole graph alive.
+    node = Apply(op, [x.type() for x in node.inputs], [x.type() for x in node.outputs])
+    numeric = [is_numeric(variable) for variable in node.inputs]
+
+    def kernel(*inputs: Any) -> Any:
+        axes = batch_shape(inputs)
+        arrays = [spread(a, axes) if n else a for a, n in zip(inputs, numeric, strict=True)]
+        results = []
+        for index in np.ndindex(axes):
+            storage = [[None] for _ in node.outputs]
+            plain = [
+                np.array(a[..., *index]) if n else _generator(a)
+                for a, n in zip(arrays, numeric, strict=True)
+            ]
+            op.perform(node, plain, storage)
+            results.append([cell[0] for cell in storage])
+        outputs = [
+            np.stack(column, axis=-1).reshape(np.shape(column[0]) + axes)
+            if is_numeric(variable)
+            else column[0]
+            for variable, column in zip(node.outputs, zip(*results, strict=True), strict=True)
+        ]
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def kernel_with_draws(*inputs: Any) -> Any:
+        stream = next((a for a in inputs if isinstance(a, RandomStream)), None)
+        if stream is None:
+            return kernel(*inputs)
+        axes = (1, stream.count)
+        outputs = kernel(*(spread(a, axes) if isinstance(a, np.ndarray) else a for a in inputs))
+        if isinstance(outputs, list):
+            return [stream if isinstance(o, np.random.Generator) else o for o in outputs]
+        return outputs
+
+    return kernel_with_draws
+
+
+def _generator(value: Any) -> Any:
+    # Ops copy their generator before drawing, so each pass of the loop needs a fresh one.
+    return value.rng.spawn(1)[0] if isinstance(value, RandomStream) else value
+
+
+kernel_for = singledispatch(looped)
+
+
+@kernel_for.register(elemwise.Elemwise)
+def _elemwise(op: Any, node: Apply) -> Kernel:
+    return scalar_kernel(op.scalar_op, node)
+
+
+@kernel_for.register(ScalarOp)
+def _scalar(op: Any, node: Apply) -> Kernel:
+    return scalar_kernel(op, node)
+
+
+@kernel_for.register(ViewOp)
+@kernel_for.register(TypeCastingOp)
+@kernel_for.register(SpecifyShape)
+@kernel_for.register(basic.ScalarFromTensor)
+@kernel_for.register(basic.TensorFromScalar)
+def _identity(op: Any, node: Apply) -> Kernel:
+    return lambda value, *_: value
+
+
+@kernel_for.register(CheckAndRaise)
+def _check(op: Any, node: Apply) -> Kernel:
+    """A failed check spoils its own point only: -inf in a log density, else NaN."""
+    spoiled = -np.inf if getattr(op, "can_be_replaced_by_ninf", False) else np.nan
+
+    def kernel(value: Any, *conditions: np.ndarray) -> Any:
+        for condition in conditions:
+            if not condition.all():
+                if value.dtype.kind != "f":
+                    raise op.exc_type(op.msg)
+                value = np.where(condition, value, spoiled)
+        return value
+
+    return kernel
+
+
+@kernel_for.register(IfElse)
+def _if_else(op: Any, node: Apply) -> Kernel:
+    def kernel(condition: np.ndarray, *branches: np.ndarray) -> Any:
+        pairs = zip(branches[: op.n_outs], branches[op.n_outs :], strict=True)
+        if condition.size == 1:
+            chosen = [a if condition.item() else b for a, b in pairs]
+        else:
+            chosen = [np.where(condition, a, b) for a, b in pairs]
+        return chosen[0] if op.n_outs == 1 else chosen
+
+    return kernel
+
+
+@kernel_for.register(elemwise.DimShuffle)
+def _dimshuffle(op: Any, node: Apply) -> Kernel:
+    order = (*op.drop, *op.shuffle, op.input_ndim, op.input_ndim + 1)
+    index = (0,) * len(op.drop) + tuple(None if a == "x" else slice(None) for a in op.new_order)
+    return lambda x: x.transpose(order)[index]
+
+
+def _axes(op: Any, node: Apply) -> tuple[int, ...]:
+    ndim = node.inputs[0].ndim
+    return tuple(range(ndim)) if op.axis is None else tuple(a % ndim for a in np.ravel(op.axis))
+
+
+@kernel_for.register(elemwise.CAReduce)
+def _reduce(op: Any, node: Apply) -> Kernel:
+    axes, dtype = _axes(op, node), node.outputs[0].dtype
+    if isinstance(op, math.ProdWithoutZeros):
+        return lambda x: np.where(x == 0, 1, x).prod(axes, dtype=dtype)
+    ufunc = getattr(np, op.scalar_op.nfunc_spec[0])
+    if isinstance(op, math.All | math.Any):
+        ufunc = np.logical_and if isinstance(op, math.All) else np.logical_or
+    return lambda x: ufunc.reduce(x, axes, dtype=dtype)
+
+
+@kernel_for.register(math.Argmax)
+def _argmax(op: Any, node: Apply) -> Kernel:
+    axes = _axes(op, node)
+    return (lambda x: x.argmax(axes[0])) if len(axes) == 1 else looped(op, node)
+
+
+def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    top = x.max(axes, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0.0)
+    return top + np.log(np.exp(x - top).sum(axes, keepdims=True))
+
+
+@kernel_for.register(special.LogSumExp)
+def _log_sum_exp(op: Any, node: Apply) -> Kernel:
+    axes = _axes(op, node)
+    return lambda x: _logsumexp(x, axes).squeeze(axes)
+
+
+@kernel_for.register(special.LogSoftmax)
+def _log_softmax(op: Any, node: Apply) -> Kernel:
+    axes = _axes(op, node)
+    return lambda x: x - _logsumexp(x, axes)
+
+
+@kernel_for.register(special.Softmax)
+def _softmax(op: Any, node: Apply) -> Kernel:
+    axes = _axes(op, node)
+    return lambda x: scipy_special.softmax(x, axes)
+
+
+@kernel_for.register(extra_ops.CumOp)
+def _cumulative(op: Any, node: Apply) -> Kernel:
+    ufunc, dtype = (np.add if op.mode == "add" else np.multiply), node.outputs[0].dtype
+    return lambda x: ufunc.accumulate(x, op.axis, dtype=dtype)
+
+
+@kernel_for.register(Shape)
+def _shape(op: Any, node: Apply) -> Kernel:
+    if not is_numeric(node.inputs[0]):
+        return looped(op, node)
+    return lambda x: lift(np.array(x.shape[:-2], dtype="int64"))
+
+
+@kernel_for.register(Shape_i)
+def _length(op: Any, node: Apply) -> Kernel:
+    return lambda x: lift(np.int64(x.shape[op.i]))
+
+
+@kernel_for.register(Reshape)
+def _reshape(op: Any, node: Apply) -> Kernel:
+    return lambda x, new_shape: x.reshape((*static(new_shape), *x.shape[-2:]))
+
+
+@kernel_for.register(basic.Alloc)
+def _alloc(op: Any, node: Apply) -> Kernel:
+    return lambda x, *lengths: np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
+
+
+@kernel_for.register(basic.AllocEmpty)
+def _alloc_empty(op: Any, node: Apply) -> Kernel:
+    return lambda *lengths: lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
+
+
+@kernel_for.register(basic.MakeVector)
+def _make_vector(op: Any, node: Apply) -> Kernel:
+    def kernel(*entries: np.ndarray) -> np.ndarray:
+        vector = np.empty((len(entries), *batch_shape(entries)), dtype=op.dtype)
+        for position, entry in enumerate(entries):
+            vector[position] = entry
+        return vector
+
+    return kernel
+
+
+@kernel_for.register(basic.Join)
+def _join(op: Any, node: Apply) -> Kernel:
+    def kernel(*parts: np.ndarray) -> np.ndarray:
+        axes = batch_shape(parts)
+        return np.concatenate([spread(part, axes) for part in parts], op.axis)
+
+    return kernel
+
+
+@kernel_for.register(basic.Split)
+def _split(op: Any, node: Apply) -> Kernel:
+    def kernel(x: np.ndarray, lengths: np.ndarray) -> Any:
+        parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
+        return parts[0] if len(parts) == 1 else parts
+
+    return kernel
+
+
+@kernel_for.register(basic.ExtractDiag)
+def _diagonal(op: Any, node: Apply) -> Kernel:
+    return lambda x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3)
+
+
+def _index(op: Any, indices: Sequence[np.ndarray]) -> tuple | None:
+    """The NumPy index of an indexing Op, or None where it differs between points."""
+    if any(index.shape[-2:] != (1, 1) for index in indices):
+        return None
+    plain = [index.item() if index.ndim == 2 else static(index) for index in indices]
+    return subtensor.unflatten_index_variables(plain, op.idx_list)
+
+
+@kernel_for.register(subtensor.Subtensor)
+@kernel_for.register(subtensor.AdvancedSubtensor)
+def _subtensor(op: Any, node: Apply) -> Kernel:
+    slow = looped(op, node)
+    integers_only = all(isinstance(entry, int) for entry in op.idx_list) and not any(
+        index.dtype == "bool" for index in node.inputs[1:]
+    )
+
+    def kernel(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+        index = _index(op, indices)
+        if index is not None:
+            return x[index]
+        if not integers_only:
+            return slow(x, *indices)
+        kept = x.shape[len(indices) :]
+        padded = [i[..., *(None,) * (len(kept) - 2), :, :] for i in indices]
+        return x[*padded, *np.indices(kept, sparse=True)]
+
+    return kernel
+
+
+@kernel_for.register(subtensor.IncSubtensor)
+@kernel_for.register(subtensor.AdvancedIncSubtensor)
+def _inc_subtensor(op: Any, node: Apply) -> Kernel:
+    slow = looped(op, node)
+    may_repeat = isinstance(op, subtensor.AdvancedIncSubtensor) and not op.ignore_duplicates
+
+    def kernel(x: np.ndarray, y: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+        index = _index(op, indices)
+        if index is None:
+            return slow(x, y, *indices)
+        result = np.empty(x.shape[:-2] + batch_shape([x, y]), dtype=x.dtype)
+        result[...] = x
+        if op.set_instead_of_inc:
+            result[index] = y
+        elif may_repeat:
+            np.add.at(result, index, y)
+        else:
+            result[index] += y
+        return result
+
+    return kernel
+
+
+@kernel_for.register(RandomVariable)
+def _draw(op: Any, node: Apply) -> Kernel:
+    def kernel(stream: RandomStream, size: np.ndarray | None, *parameters: np.ndarray) -> Any:
+        plain = [unbatch(parameter, stream.count) for parameter in parameters]
+        outer = [p.shape[1 : p.ndim - n] for p, n in zip(plain, op.ndims_params, strict=True)]
+        each = np.broadcast_shapes(*outer) if size is None else tuple(static(size))
+        padded = [p[:, *(None,) * (len(each) - len(s))] for p, s in zip(plain, outer, strict=True)]
+        draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
+        return stream, batch(np.asarray(draws, dtype=op.dtype))
+
+    return kernel

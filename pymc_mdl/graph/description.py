@@ -1,0 +1,121 @@
+"""What the library knows of a PyMC model: plain tensor graphs over named inputs.
+
+Every random variable and every ``pm.Data`` is replaced by an input on its natural scale. The
+data's present values are copied, so a later ``set_data`` changes nothing here.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.graph.batched import Function, Program
+from pymc_mdl.graph.rewriting import lowered
+
+type Role = Literal["constraint", "prior", "likelihood"]
+
+
+@dataclass(frozen=True, eq=False)
+class FreeVariable:
+    name: str
+    value: Variable
+    rv: Variable
+    """The prior, as a random variable whose parents are other variables' `value`."""
+    shape: tuple[int, ...]
+    dims: tuple[str | None, ...]
+    transform: Any
+    """The sampler's transform for plain tensors, or None. It takes ``*rv.owner.inputs``."""
+    imputed: bool
+    """Whether PyMC added the variable to stand for missing data."""
+
+    @property
+    def discrete(self) -> bool:
+        return not self.value.dtype.startswith("float")
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @cached_property
+    def logp(self) -> Variable:
+        """The prior's log density on the natural scale, before any renormalisation."""
+        if self.rv.owner is None:
+            # The missing part of a multivariate observation: its density is in the likelihood.
+            return pt.zeros(())
+        return lowered([pm.logp(self.rv, self.value, warn_rvs=False)])[0]
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedVariable:
+    name: str
+    value: Variable
+    rv: Variable
+    """The distribution, as a random variable whose parents are other variables' `value`."""
+    dims: tuple[str | None, ...]
+    source: Variable
+    """The observations, as a constant or an expression of the data inputs."""
+    joined: Variable
+    """`value`, with any entries that must be imputed filled in from their free variable."""
+
+    @property
+    def discrete(self) -> bool:
+        return not self.rv.dtype.startswith("float")
+
+    @cached_property
+    def logp(self) -> Variable:
+        """One log density an observation, missing ones included: see `ModelDescription.present`."""
+        return lowered([pm.logp(self.rv, self.joined, warn_rvs=False)])[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Potential:
+    name: str
+    value: Variable
+    role: Role
+
+
+@dataclass(frozen=True, eq=False)
+class ModelDescription:
+    model: Any
+    """The user's model, for sampling and for its coords. Never to be changed."""
+    free: tuple[FreeVariable, ...]
+    """Parents come before their children."""
+    observed: tuple[ObservedVariable, ...]
+    potentials: tuple[Potential, ...]
+    data: Mapping[str, Variable]
+    """The input that stands for each ``pm.Data``."""
+    dim_lengths: Mapping[str, Variable]
+    values: Mapping[Variable, np.ndarray]
+    """The present value of each data input, dim length and observed variable's `value`."""
+    present: Mapping[str, np.ndarray]
+    """For an observed variable with missing entries, a mask of the observations that count."""
+    cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def potentials_with(self, *roles: Role) -> list[Potential]:
+        return [potential for potential in self.potentials if potential.role in roles]
+
+    def depended_on(self, graphs: Sequence[Variable]) -> list[FreeVariable]:
+        """The free variables that appear in the graphs."""
+        reached = set(ancestors(graphs))
+        return [variable for variable in self.free if variable.value in reached]
+
+    @property
+    def in_likelihood(self) -> list[FreeVariable]:
+        graphs = [graph for observed in self.observed for graph in (observed.rv, observed.joined)]
+        return self.depended_on(graphs + [p.value for p in self.potentials_with("likelihood")])
+
+    def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something symbolic once for the model, whatever data it is later given."""
+        if key not in self.cache:
+            self.cache[key] = build()
+        return self.cache[key]
+
+    def compile(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
+        """A batched function of `inputs`, at the present data."""
+        return Program(outputs).bind(inputs, self.values)
