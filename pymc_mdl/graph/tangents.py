@@ -97,11 +97,14 @@ def _rule(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
     floats = [output for output in outputs if _is_float(output)]
     seeds = [stand_ins[position].type() for position in moving]
     try:
-        results = pushforward(
-            floats, [stand_ins[i] for i in moving], seeds, disconnected_outputs="ignore"
-        )
+        # One input at a time: PyTensor drops terms when one cotangent is built from another.
+        parts = [
+            pushforward(floats, [stand_ins[i]], [seed], disconnected_outputs="ignore")
+            for i, seed in zip(moving, seeds, strict=True)
+        ]
     except (NotImplementedError, NullTypeGradError) as error:
         raise NoDerivativeError(str(op)) from error
+    results = [reduce(add, terms) for terms in zip(*parts, strict=True)]
     restore = {stand_ins[i]: node.inputs[i] for i in moving}
     restore |= {seed: pt.cast(incoming[i], seed.dtype) for seed, i in zip(seeds, moving)}  # noqa: B905
     by_output = dict(zip(floats, substitute(results, restore), strict=True))

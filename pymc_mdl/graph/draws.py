@@ -1,0 +1,63 @@
+"""Random draws from a model's own graph."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
+
+from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
+from pymc_mdl.graph.batched import Program, RandomStream, batch, unbatch
+from pymc_mdl.graph.description import FreeVariable, ModelDescription
+
+type Sampler = Callable[..., np.ndarray]
+
+
+def is_improper(variable: FreeVariable) -> bool:
+    return variable.rv.owner is not None and isinstance(variable.rv.owner.op, FlatRV | HalfFlatRV)
+
+
+def sampler(
+    description: ModelDescription, name: str, rv: Variable, inputs: Sequence[Variable]
+) -> Sampler:
+    """``draw(rng, count, *batched inputs)``, giving one draw of `rv` a point, points first."""
+    streams = [x for x in ancestors([rv]) if x.owner is None and isinstance(x.type, RandomType)]
+    program = description.once(("draw", name, tuple(inputs)), lambda: Program([rv]))
+    function = program.bind([*inputs, *streams], description.values)
+
+    def draw(rng: np.random.Generator, count: int, *arrays: np.ndarray) -> np.ndarray:
+        try:
+            [result] = function(*arrays, *[RandomStream(rng, count)] * len(streams))
+        except NotImplementedError as error:
+            raise UnsupportedModelError(
+                f"No random draws can be made of {name!r}. Give its CustomDist random= or dist=."
+            ) from error
+        return unbatch(result, count)
+
+    return draw
+
+
+def prior_draws(
+    description: ModelDescription,
+    variables: Sequence[FreeVariable],
+    count: int,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """Draws of the variables and their parents, ignoring transforms and Potentials."""
+    needed = set(variables)
+    for variable in reversed(description.free):
+        if variable in needed:
+            needed.update(description.depended_on([variable.rv]))
+    draws: dict[str, np.ndarray] = {}
+    for variable in filter(needed.__contains__, description.free):
+        if is_improper(variable) or variable.rv.owner is None:
+            raise ImproperPriorError(
+                f"{variable.name!r} has an improper prior. Give it a proper one, such as a wide "
+                "Normal or a Uniform."
+            )
+        parents = description.depended_on([variable.rv])
+        draw = sampler(description, variable.name, variable.rv, [p.value for p in parents])
+        draws[variable.name] = draw(rng, count, *(batch(draws[p.name]) for p in parents))
+    return draws
