@@ -6,7 +6,7 @@ is then adding rows, and ``stats[:, 0]`` is their number of points.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -29,7 +29,7 @@ class Rows:
         return np.ascontiguousarray(coefficients @ self.features)
 
     def sums(self, shares: np.ndarray) -> np.ndarray:
-        return (self.features @ shares.T).T
+        return shares @ self.features.T
 
     def take(self, index: np.ndarray) -> np.ndarray:
         chosen = self.features[:, index]
@@ -84,7 +84,7 @@ def responsibilities(rows: Rows, coefficients: np.ndarray) -> tuple[np.ndarray, 
     shares = rows.log_density(coefficients)
     top = shares.max(axis=0)
     shares -= top
-    np.exp(np.maximum(shares, LOWEST_EXPONENT, out=shares), out=shares)
+    np.exp(shares.clip(LOWEST_EXPONENT, 0.0, out=shares), out=shares)
     total = shares.sum(axis=0)
     shares *= rows.weights / total
     return shares, top + np.log(total)
@@ -121,11 +121,10 @@ def run_em(
     if (start := step(stats)) is None:
         return None
     log_lik, once = start
-    longest, small_gains = 4.0, 0
+    best, longest, small_gains = Mixture(stats, log_lik), 4.0, 0
     for _ in range(cycles):
         if (plain := step(once)) is None:
             return None
-        previous = log_lik
         change, twice = once - stats, plain[1]
         bend = twice - once - change
         length = np.sqrt(np.vdot(change, change) / max(np.vdot(bend, bend), 1e-300))
@@ -140,7 +139,10 @@ def run_em(
         else:
             stats, (log_lik, once) = once, plain
             longest = max(length / 4, 1.0)
-        small_gains = small_gains + 1 if log_lik - previous < tolerance else 0
+        # The limits on small components can make a step lose, so gains count from the best so far.
+        small_gains = small_gains + 1 if log_lik - best.log_lik < tolerance else 0
+        if log_lik >= best.log_lik:
+            best = Mixture(stats, log_lik)
         if small_gains == 2:
-            return Mixture(stats, log_lik, converged=True)
-    return Mixture(stats, log_lik)
+            return replace(best, converged=True)
+    return best

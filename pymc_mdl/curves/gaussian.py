@@ -142,9 +142,11 @@ def gaussian_mixture(
             f"x has {d} columns, and the limit is {MAX_COLUMNS}. Reduce them first, such as to "
             "principal components."
         )
-    family = GaussianFamily(standardise(matrix, labels, "x"), min_points)
-    centre, scale = matrix.mean(axis=0), matrix.std(axis=0)
-    root = family.root * scale
+    standard = standardise(matrix, labels, "x")
+    # With a fixed orientation, even a negative factor on a column leaves the search the same.
+    signs = np.sign(standard[(np.abs(standard) > 1 / np.e).argmax(axis=0), np.arange(d)])
+    family = GaussianFamily(standard * signs, min_points)
+    centre, root = matrix.mean(axis=0), family.root * signs * matrix.std(axis=0)
 
     def make_fit(stats: np.ndarray, log_lik: float) -> GaussianMixtureFit:
         means, covariances = family.moments(stats)
@@ -163,9 +165,22 @@ def gaussian_mixture(
         asked,
         n=n,
         component_k=d * (d + 3) // 2,
-        log_constant=-n * np.log(np.diag(root)).sum(),
+        log_constant=-n * np.log(np.abs(np.diag(root))).sum(),
+        notes=_tie_notes(matrix, labels, min_points),
         criterion=criterion,
         search=search,
         random_seed=random_seed,
         progressbar=progressbar,
     )
+
+
+def _tie_notes(matrix: np.ndarray, labels: list[Hashable], min_points: int) -> list[str]:
+    notes = []
+    for label, column in zip(labels, matrix.T, strict=True):
+        values, counts = np.unique(column, return_counts=True)
+        if counts.max() >= max(min_points, 0.2 * len(column)):
+            notes.append(
+                f"Column {label!r} is {values[counts.argmax()] + 0:g} in {counts.max()} rows. No "
+                "component may sit on a single value, so these cannot form one of their own."
+            )
+    return notes

@@ -1,7 +1,7 @@
 """Turns the path of a mixture family into a Curve."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ def mixture_curve(
     n: int,
     component_k: int,
     log_constant: float = 0.0,
+    notes: Sequence[str] = (),
     criterion: str,
     search: str,
     random_seed: RandomSeed,
@@ -64,7 +65,7 @@ def mixture_curve(
         size: make_fit(_padded(path.best_within(size).stats, size), rows[size]["log_lik"])
         for size in rows
     }
-    notes = []
+    notes = list(notes)
     if repeats := [size for size in sorted(rows) if path.best_within(size).size < size]:
         notes.append(f"No better fit was found at sizes {repeats}: they repeat a component.")
     if slow := [size for size in sorted(rows) if not path.best_within(size).converged]:
@@ -72,8 +73,8 @@ def mixture_curve(
     curve = assemble(
         rows, fits, criterion=criterion, search=search, sizes=sizes, proven=False, notes=notes
     )
-    following = min((size for size in rows if size > curve.best), default=None)
-    if following is not None and path.mixtures[following] is None:
+    following = curve.best + 1
+    if following in rows and path.mixtures[following] is None:
         warnings.warn(
             f"Every fit of {following} components collapsed onto too few distinct points, so the "
             f"choice of {curve.best} may be too small. Tied or rounded values, or too little data, "

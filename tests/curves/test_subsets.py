@@ -1,0 +1,195 @@
+import pickle
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate
+
+from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.curves import best_subset, branch_and_bound, lags
+from tests.benchmarks.peers import has_r_package
+from tests.curves.known import leaps
+from tests.shared_data import data_path
+
+SUPPRESSORS = pd.DataFrame(
+    {
+        "x1": [6, -4, 6, -4, 4, -6, 4, -6],
+        "x2": [6, 6, -4, -4, 4, 4, -6, -6],
+        "x3": [-9, 1, 1, 11, -11, -1, -1, 9],
+    }
+)
+SUPPRESSED = [5, 3, 3, 5, -5, -3, -3, -5]
+
+
+def regression(seed, p, n=40):
+    """Correlated predictors; every other problem has suppressors, which help only together."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p)) @ (np.eye(p) + rng.uniform(0, 1) * rng.normal(size=(p, p)))
+    if seed % 2:
+        X += 5 * rng.normal(size=(n, 2)) @ rng.normal(size=(2, p))
+        slopes = np.linalg.svd(X)[2][-1] * 3
+    else:
+        slopes = rng.normal(size=p) * (rng.random(p) < 0.4) * rng.uniform(0, 1)
+    return X, X @ slopes + rng.normal(size=n)
+
+
+def least_squares(X, y, columns):
+    design = np.column_stack([np.ones(len(y)), X[:, list(columns)]])
+    solution = np.linalg.lstsq(design, y)[0]
+    return np.sum((y - design @ solution) ** 2), solution
+
+
+def test_ten_year_yield():
+    rate = pd.read_csv(data_path("us10y_monthly_307.csv"))["Rate"]
+    curve = best_subset(*lags(rate, 12))
+    rss = [1688.59273, 38.21034, 33.74673, 31.93149, 31.41156, 31.21909, 30.71914, 30.33049]
+    rss += [29.84226, 29.73589, 29.52495, 29.49328, 29.49146]
+    np.testing.assert_allclose(curve.table["rss"], rss, atol=5e-6, rtol=0)
+    assert curve.fits[curve.best].columns == ("lag1", "lag2", "lag3")
+    assert list(curve.concavity.violations.index) == [5, 7, 9]
+    assert curve.concavity.violations[5] == pytest.approx(2 * rss[5] - rss[4] - rss[6], abs=2e-5)
+
+
+@pytest.mark.parametrize("search", ["all", "bounded"])
+def test_where_bisection_fails(search):
+    curve = best_subset(SUPPRESSORS, SUPPRESSED, search=search)
+    assert (curve.best, curve.proven) == (3, True)
+    rss = np.array([136, 131.077, 114.667, 8])
+    np.testing.assert_allclose(curve.table["rss"], rss[curve.table.index], atol=5e-4)
+    assert not best_subset(SUPPRESSORS, SUPPRESSED).concavity.unimodal
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_equals_enumeration(seed):
+    p = 1 + seed % 9
+    X, y = regression(seed, p, n=p + 2 if seed % 5 == 0 else 40)
+    curve = best_subset(X, y)
+    for size, fit in curve.fits.items():
+        columns = min(combinations(range(p), size), key=lambda c: least_squares(X, y, c)[0])
+        rss, solution = least_squares(X, y, columns)
+        assert fit.columns == columns == best_subset(X, y, [size]).fits[size].columns
+        assert fit.rss == pytest.approx(rss, rel=1e-8)
+        np.testing.assert_allclose([fit.intercept, *fit.coefficients], solution, atol=1e-8)
+
+
+def test_equals_leaps():
+    if not has_r_package("leaps"):
+        pytest.skip("leaps is not installed")
+    X, y = regression(1, 25, n=100)
+    curve, peer = best_subset(X, y, range(1, 26)), leaps(X, y)
+    assert [fit.columns for fit in curve.fits.values()] == peer["columns"]
+    np.testing.assert_allclose(curve.table[["rss", "cp"]].T, [peer["rss"], peer["cp"]], rtol=1e-8)
+
+
+def test_ill_conditioned_powers():
+    t = np.linspace(0, 1, 60)
+    X, y = t[:, None] ** np.arange(1, 10), np.sin(7 * t) + 1e-3 * np.cos(300 * t)
+    for size, fit in best_subset(X, y).fits.items():
+        rss = min(least_squares(X, y, c)[0] for c in combinations(range(9), size))
+        assert fit.rss == pytest.approx(rss, rel=1e-6)
+
+
+def test_search_resumes_after_returning_to_python(monkeypatch):
+    X, y = regression(3, 9)
+    expected = best_subset(X, y).table
+    monkeypatch.setattr(branch_and_bound, "NODES_PER_CALL", 3)
+    monkeypatch.setattr(branch_and_bound, "_walk", branch_and_bound._walk.py_func)
+    pd.testing.assert_frame_equal(best_subset(X, y).table, expected)
+
+
+def test_criteria():
+    row = best_subset(SUPPRESSORS, SUPPRESSED).table.loc[3]
+    log_lik = -4 * (np.log(2 * np.pi) + 1)
+    expected = [5, log_lik, -2 * log_lik + 10, -2 * log_lik + 5 * np.log(8), 4]
+    np.testing.assert_allclose(row[["k", "log_lik", "aic", "bic", "cp"]], expected)
+
+
+def test_nml_is_a_density_flat_in_the_logs_of_both_sums_of_squares():
+    # Three points leave a plane: `along` the predictor, and `across` it.
+    x, residual = np.array([-1, 0, 1]) / np.sqrt(2), np.array([1, -2, 1]) / np.sqrt(6)
+
+    def density(along, across):
+        return np.exp(-best_subset(x, 5 + along * x + across * residual).table.loc[1, "nml"])
+
+    grid = np.linspace(1, np.exp(0.5), 5)
+    values = [[density(along, across) for along in grid] for across in grid]
+    quadrant = integrate.simpson(integrate.simpson(values, x=grid), x=grid)
+    assert 4 * quadrant == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("count", [40, pytest.param(1000, marks=pytest.mark.slow)])
+def test_bounded_search_misses_nothing(count):
+    fitted = []
+    for seed in range(count):
+        X, y = regression(seed, 12)
+        table = best_subset(X, y).table
+        for criterion in ("bic", "aic", "cp", "nml"):
+            curve = best_subset(X, y, criterion=criterion, search="bounded")
+            assert curve.best == table[criterion].idxmin()
+            assert sorted(curve.visited) == list(curve.table.index) == list(curve.fits)
+            fitted.append(len(curve.visited))
+    assert np.mean(fitted) < 0.7 * 13
+
+
+def test_units_and_origin_change_no_choice():
+    X, y = regression(2, 6)
+    plain, moved = best_subset(X, y), best_subset((X + 1e4) * np.logspace(-9, 9, 6), 1e5 + 3 * y)
+    assert [f.columns for f in plain.fits.values()] == [f.columns for f in moved.fits.values()]
+    np.testing.assert_allclose(
+        moved.table["nml"] - plain.table["nml"] - 39 * np.log(3), [np.nan] + [0] * 6, atol=1e-6
+    )
+
+
+def test_tables_of_other_types_give_the_same_curve():
+    expected = best_subset(SUPPRESSORS, SUPPRESSED)
+    for X in (SUPPRESSORS.astype("Int64"), SUPPRESSORS.astype(str), SUPPRESSORS.to_dict("list")):
+        curve = pickle.loads(pickle.dumps(best_subset(X, np.array(SUPPRESSED)[:, None])))
+        pd.testing.assert_frame_equal(curve.table, expected.table)
+        assert curve.fits[3].columns == ("x1", "x2", "x3")
+
+
+def test_lags():
+    X, y = lags(pd.Series([1, 2, 4, 8, 16], index=list("abcde")), [3, 1])
+    assert X.to_dict("list") == {"lag1": [4, 8], "lag3": [1, 2]}
+    assert y.to_dict() == {"d": 8, "e": 16}
+    with pytest.raises(DataError, match="too few"):
+        lags([1, 2], 2)
+    with pytest.raises(DataError, match="oldest first"):
+        lags(pd.Series([1, 2, 3], pd.date_range("2000", periods=3)[::-1]), 1)
+    for order in (0, -1, 1.5, True, [0, 1]):
+        with pytest.raises(ArgumentError, match="order"):
+            lags([1, 2, 3], order)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        (SUPPRESSORS.assign(one=0.1), SUPPRESSED, "'one' of X is constant"),
+        (SUPPRESSORS.assign(copy=SUPPRESSORS.x2), SUPPRESSED, r"'copy'.*duplicate.*\['x2'\]"),
+        (SUPPRESSORS.eval("s = x1 - 2 * x3 + 1"), SUPPRESSED, r"'s'.*\['x1', 'x3'\]"),
+        (SUPPRESSORS[["x1", "x1"]], SUPPRESSED, "duplicate columns named 'x1'"),
+        (SUPPRESSORS.replace(11, np.nan), SUPPRESSED, "'x3'.*NaN.*position 3"),
+        (np.ma.masked_equal(SUPPRESSORS, 11), SUPPRESSED, "NaN"),
+        (SUPPRESSORS.assign(group=list("abababab")), SUPPRESSED, "'group'.*not real numbers"),
+        (SUPPRESSORS, [np.inf, *SUPPRESSED[1:]], "y has NaN or infinite"),
+        (SUPPRESSORS, [1] * 8, "y is constant"),
+        (SUPPRESSORS, SUPPRESSORS.x1 + 2, "exact linear function"),
+        (SUPPRESSORS, SUPPRESSED[1:], "8 rows and y has 7"),
+        (SUPPRESSORS, pd.Series(SUPPRESSED)[::-1], "different indexes"),
+        (SUPPRESSORS[:4], SUPPRESSED[:4], "at least 5 rows"),
+        (SUPPRESSORS[[]], SUPPRESSED, "empty"),
+        ([[1, 2], [3]], [1, 2], "not a table"),
+    ],
+)
+def test_bad_data(X, y, message):
+    with pytest.raises(DataError, match=message):
+        best_subset(X, y)
+
+
+def test_limits():
+    with pytest.raises(TooLargeError, match=r"51 predictors.*50"):
+        best_subset(*regression(0, 51, n=100))
+    for options in ({"sizes": [4]}, {"criterion": "fia"}, {"search": "golden"}):
+        with pytest.raises(ArgumentError):
+            best_subset(SUPPRESSORS, SUPPRESSED, **options)
