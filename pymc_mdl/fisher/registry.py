@@ -1,18 +1,27 @@
 """Finds the rule that gives a distribution's information."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
 from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.errors import UnsupportedModelError
+from pymc_mdl.fisher.fallback import factor_from_score
+from pymc_mdl.fisher.parts import is_custom
 from pymc_mdl.graph.description import ObservedVariable
 from pymc_mdl.graph.tangents import Direction
+
+type FactorRule = Callable[[Any, ObservedVariable, Direction], Variable | None]
+
+custom_rules: dict[str, FactorRule] = {}
+"""By ``class_name``, since every call of ``pm.CustomDist`` makes an Op type of its own."""
 
 
 @singledispatch
 def factor_rule(op: Any, observed: ObservedVariable, direction: Direction) -> Variable | None:
-    raise UnsupportedModelError(f"The Fisher information of {observed.name!r} ({op}) is not known.")
+    return factor_from_score(observed, direction)
 
 
 def information_factor(observed: ObservedVariable, direction: Direction) -> Variable | None:
@@ -21,4 +30,16 @@ def information_factor(observed: ObservedVariable, direction: Direction) -> Vari
     A is linear in the direction v. Its leading axes broadcast against the observations, and the
     sum of squares over its one last axis is vᵀ I v for a single observation.
     """
-    return factor_rule(observed.rv.owner.op, observed, direction)
+    if observed.joined is not observed.value and observed.rv.owner.op.ndim_supp:
+        raise UnsupportedModelError(
+            f"Some observations of {observed.name!r} are only partly missing. Drop those rows, or "
+            "compare the models by evidence and LOO."
+        )
+    return factor_of(observed.rv, observed, direction)
+
+
+def factor_of(rv: Variable, observed: ObservedVariable, direction: Direction) -> Variable | None:
+    """The factor of a distribution that `observed` is built from."""
+    op = rv.owner.op
+    rule = custom_rules.get(type(op).__name__, factor_rule) if is_custom(op) else factor_rule
+    return rule(op, replace(observed, rv=rv, joined=observed.value), direction)

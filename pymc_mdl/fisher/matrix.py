@@ -1,0 +1,239 @@
+"""The information matrix of a whole model, as a symbolic graph and at a point."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+import xarray as xr
+from pytensor.graph.basic import Variable
+from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.traversal import ancestors
+from pytensor.scan.op import Scan
+
+from pymc_mdl.core.errors import (
+    ArgumentError,
+    NotRegularError,
+    NumericalError,
+    UnsupportedModelError,
+)
+from pymc_mdl.fisher.parts import op_of
+from pymc_mdl.fisher.registry import information_factor
+from pymc_mdl.graph.batched import evaluate, lift
+from pymc_mdl.graph.coordinates import Coordinates
+from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
+from pymc_mdl.graph.reading import read_model
+from pymc_mdl.graph.rewriting import quick_graphs
+from pymc_mdl.graph.tangents import Direction, substitute
+
+
+@dataclass(frozen=True, eq=False)
+class _Factors:
+    """The information factors of a model, as functions of its variables' values and of `axis`."""
+
+    variables: list[FreeVariable]
+    coordinates: Coordinates
+    axis: Variable
+    """A direction in θ."""
+    by_observed: dict[ObservedVariable, Variable]
+
+
+def _factors(description: ModelDescription) -> _Factors:
+    if potentials := description.potentials_with("likelihood"):
+        raise UnsupportedModelError(
+            f"The Potential {potentials[0].name!r} is part of the likelihood, but does not say "
+            "what other data could have been seen. Write it as a pm.CustomDist with observed=."
+        )
+    variables = description.in_likelihood
+    for variable in variables:
+        if variable.imputed:
+            raise UnsupportedModelError(
+                f"The likelihood depends on the missing values {variable.name!r}. Drop the "
+                "incomplete rows, or compare the models by evidence and LOO."
+            )
+        if variable.discrete:
+            raise NotRegularError(
+                f"{variable.name!r} is discrete, so it has no Fisher information. Sum it out or "
+                "fix it, or compare the models by evidence and LOO."
+            )
+    coordinates = Coordinates(description, variables)
+    axis = coordinates.theta.type("axis")
+    slopes = Direction({coordinates.theta: axis})(*coordinates.values.values())
+    slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
+    direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
+    factors = {
+        observed: information_factor(observed, direction) for observed in description.observed
+    }
+    return _Factors(
+        variables, coordinates, axis, {o: f for o, f in factors.items() if f is not None}
+    )
+
+
+def _counted(description: ModelDescription, observed: ObservedVariable) -> np.ndarray:
+    """One for each observation that is present, else zero."""
+    if observed.name in description.present:
+        return description.present[observed.name].astype(float)
+    shape = description.values[observed.value].shape
+    return np.ones(shape[: len(shape) - observed.rv.owner.op.ndim_supp])
+
+
+def fisher_graph(
+    model: Any = None, *, potentials: Mapping[str, str] | None = None
+) -> tuple[list[Variable], Variable]:
+    """The expected Fisher information of the whole data set, as a PyTensor graph.
+
+    Parameters
+    ----------
+    model : pymc.Model, optional
+        By default the model in context. Its present data enter the graph as constants.
+    potentials : dict, optional
+        The role of each Potential that is not a constraint: ``{"name": "prior"}``.
+
+    Returns
+    -------
+    inputs : list of TensorVariable
+        One named input, on its natural scale, for each free variable that the likelihood uses.
+    matrix : TensorVariable
+        The k x k information, over the inputs' entries in order. A simplex or zero-sum vector
+        drops its last entry, and `fisher_information` labels the rows.
+
+    Examples
+    --------
+    >>> with pm.Model() as model:
+    ...     y = pm.Binomial("y", 10, pm.Uniform("p"), observed=2)
+    >>> inputs, matrix = fisher_graph(model)
+    >>> pytensor.function(inputs, matrix)(0.5)
+    array([[40.]])
+    """
+    description = read_model(model, potentials)
+    factors = _factors(description)
+    k = len(factors.coordinates.labels)
+    matrix = pt.zeros((k, k), dtype="float64")
+    for observed, factor in factors.by_observed.items():
+        weights = _counted(description, observed)
+        weighted = pt.switch(weights[..., None] > 0, factor, 0.0).ravel()
+        columns = _along_every_axis(weighted, factors.axis, k)
+        matrix += columns @ columns.T
+    data = {
+        root: pt.constant(value, dtype=root.dtype, name=root.name)
+        for root, value in description.values.items()
+    }
+    [matrix] = substitute([matrix], data)
+    inputs = [variable.value for variable in factors.variables]
+    # A constant information, such as a Normal mean's, must still accept its inputs.
+    used = set(ancestors([matrix]))
+    for unused in (x for x in inputs if x not in used):
+        matrix = pt.second(unused.sum(), matrix)
+    return inputs, pt.specify_shape(matrix, (k, k))
+
+
+def _along_every_axis(vector: Variable, axis: Variable, k: int) -> Variable:
+    if not any(isinstance(op_of(x), Scan) for x in ancestors([vector])):
+        rows = vectorize_graph(vector, {axis: pt.constant(np.eye(k))})
+        return pt.broadcast_to(rows, (k, rows.shape[-1]))
+    # A vectorised scan can be neither compiled natively nor differentiated.
+    return pt.stack([substitute([vector], {axis: pt.constant(unit)})[0] for unit in np.eye(k)])
+
+
+def fisher_information(
+    model: Any, point: Mapping[str, Any], *, potentials: Mapping[str, str] | None = None
+) -> xr.DataArray:
+    """The expected Fisher information of the whole data set at one point.
+
+    Parameters
+    ----------
+    model : pymc.Model or None
+        None stands for the model in context.
+    point : dict
+        A value, on its natural scale, for each free variable that the likelihood uses. Values of
+        the model's other variables are ignored.
+    potentials : dict, optional
+        The role of each Potential that is not a constraint: ``{"name": "prior"}``.
+
+    Returns
+    -------
+    xarray.DataArray
+        The k x k matrix, with dims ``parameter`` and ``parameter_bis``. A simplex or zero-sum
+        vector drops its last entry.
+
+    Examples
+    --------
+    >>> with pm.Model() as model:
+    ...     y = pm.Binomial("y", 10, pm.Uniform("p"), observed=2)
+    >>> fisher_information(model, {"p": 0.5}).item()
+    40.0
+    """
+    description = read_model(model, potentials)
+    with quick_graphs():
+        factors = _factors(description)
+    values = _checked_values(description, factors.variables, point)
+    labels = factors.coordinates.labels
+    k = len(labels)
+    function = description.compile([*values, factors.axis], list(factors.by_observed.values()))
+    results = function(*map(lift, values.values()), np.eye(k)[..., None])
+    matrix = np.zeros((k, k))
+    for observed, result in zip(factors.by_observed, results, strict=True):
+        weights = _counted(description, observed)[..., None, None]
+        shape = np.broadcast_shapes(weights.shape, result.shape[:-1], (k,))
+        rows = np.where(weights > 0, np.broadcast_to(result[..., 0], shape), 0.0).reshape(-1, k)
+        with np.errstate(all="ignore"):
+            matrix += rows.T @ rows
+        if not np.isfinite(matrix).all():
+            raise NumericalError(
+                f"The information of {observed.name!r} is infinite or cannot be computed at this "
+                "point. Move the point away from the edge of the parameters' range, and check "
+                "that a custom logp is normalised."
+            )
+    coords = {"parameter": labels, "parameter_bis": labels}
+    return xr.DataArray(matrix, coords, dims=list(coords), name="fisher_information")
+
+
+def _checked_values(
+    description: ModelDescription, variables: list[FreeVariable], point: Mapping[str, Any]
+) -> dict[Variable, np.ndarray]:
+    names = [variable.name for variable in variables]
+    if not hasattr(point, "keys"):
+        raise ArgumentError(f"point must be a dict with a value for each of {names}.")
+    given = list(point.keys())
+    unknown = [name for name in given if name not in description.model.named_vars]
+    missing = [name for name in names if name not in given]
+    if unknown or missing:
+        cause = f"names {unknown}, which the model lacks" if unknown else f"lacks {missing}"
+        raise ArgumentError(f"point {cause}. Give a natural-scale value for each of {names}.")
+    values = {v.value: _as_array(description, v, point[v.name]) for v in variables}
+    _check_support(description, variables, values)
+    return values
+
+
+def _as_array(description: ModelDescription, variable: FreeVariable, given: Any) -> np.ndarray:
+    try:
+        if isinstance(given, xr.DataArray) and set(given.dims) == set(variable.dims):
+            ticks = {d: description.model.coords[d] for d in given.dims if d in given.coords}
+            given = given.transpose(*variable.dims).sel({d: list(t) for d, t in ticks.items() if t})
+        value = np.asarray(given, dtype=variable.value.dtype)
+    except (TypeError, ValueError, KeyError) as error:
+        raise ArgumentError(
+            f"point[{variable.name!r}] cannot be read as numbers on the model's coords. "
+            "Pass a number or an array."
+        ) from error
+    if value.shape != variable.shape or not np.isfinite(value).all():
+        raise ArgumentError(
+            f"point[{variable.name!r}] has shape {value.shape}, or is not finite. "
+            f"Pass finite numbers of shape {variable.shape}."
+        )
+    return value
+
+
+def _check_support(
+    description: ModelDescription, variables: list[FreeVariable], values: dict[Variable, np.ndarray]
+) -> None:
+    checks = [(v.name, v.logp, "its prior's support") for v in variables]
+    checks += [
+        (p.name, p.value, "the constraint") for p in description.potentials_with("constraint")
+    ]
+    for name, logp, place in checks:
+        if all(variable.value in values for variable in description.depended_on([logp])):
+            [result] = evaluate([logp], {**description.values, **values})
+            if not (result > -np.inf).all():
+                raise ArgumentError(f"{name!r}: the point is outside {place}. Pass one inside it.")

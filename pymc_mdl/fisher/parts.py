@@ -1,0 +1,65 @@
+"""Takes a random variable apart into its parameters and the distributions that it wraps."""
+
+from typing import Any
+
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.distribution import SymbolicRandomVariable
+from pymc.distributions.truncated import TruncatedRV
+from pytensor.graph.basic import Variable
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import SpecifyShape
+
+
+def op_of(variable: Variable) -> Any:
+    return None if variable.owner is None else variable.owner.op
+
+
+def scalar_op_of(variable: Variable) -> Any:
+    return getattr(op_of(variable), "scalar_op", None)
+
+
+def is_custom(op: Any) -> bool:
+    return isinstance(op, CustomDistRV | CustomSymbolicDistRV)
+
+
+def is_distribution(variable: Variable) -> bool:
+    return isinstance(op_of(variable), RandomVariable | SymbolicRandomVariable)
+
+
+def untruncated(rv: Variable) -> Variable:
+    return rv.owner.op.base_rv_op.make_node(*rv.owner.inputs[:-2]).default_output()
+
+
+def parameters(rv: Variable) -> list[Variable]:
+    """The Op's own parameters. Those of a mixture or a Censored include distributions."""
+    node = rv.owner
+    if isinstance(node.op, TruncatedRV):
+        return [*parameters(untruncated(rv)), *node.inputs[-2:]]
+    if isinstance(node.op, SymbolicRandomVariable) and node.op.extended_signature is None:
+        return [x for x in node.inputs if isinstance(x.type, pt.TensorType)]
+    return list(node.op.dist_params(node))
+
+
+def written_out(rv: Variable) -> Variable | None:
+    """The expression of a CustomDist that is defined by ``dist`` alone."""
+    op = op_of(rv)
+    if not (isinstance(op, CustomSymbolicDistRV) and op.inline_logprob):
+        return None
+    return op.fgraph.bind(rv.owner.inputs)[rv.index]
+
+
+def unbroadcast(variable: Variable) -> Variable:
+    """The variable before it was repeated along its axes, so that shared work is done once."""
+    op = op_of(variable)
+    if isinstance(op, Alloc | SpecifyShape):
+        return pt.atleast_Nd(unbroadcast(variable.owner.inputs[0]), n=variable.ndim)
+    if isinstance(scalar_op_of(variable), ps.Second):
+        return unbroadcast(variable.owner.inputs[1])
+    if isinstance(op, DimShuffle):
+        inner = unbroadcast(variable.owner.inputs[0])
+        return variable if inner is variable.owner.inputs[0] else op(inner)
+    return variable
