@@ -46,6 +46,7 @@ GRAPHS = {
     "broadcast": lambda x: (x[0] + np.arange(4.0))[1:],
     "links": lambda x: pm.math.invprobit(x) + pt.sigmoid(x) * pt.softplus(x) + pt.log1mexp(-x),
     "gamma": lambda x: pt.gammaln(x) + pt.psi(x) + pt.exp(pt.constant(2)) * x,
+    "incomplete gamma and beta": lambda x: pt.gammaincc(9 * x, 4 * x[0]) + pt.betainc(x, 2, x[1]),
     "indexing": lambda x: pt.outer(x, x)[CHOICES, ::-1][:, [0, 0, 2]][DESIGN[:, 0].argmax()],
     "mask": lambda x: x[np.array([True, False, True])],
     "varying index": lambda x: pt.outer(x, x)[pt.argmax(x)] + pt.sort(x),
