@@ -1,11 +1,79 @@
 """The information of any univariate distribution, from the score of its ``logp``."""
 
-from pytensor.graph.basic import Variable
+from functools import reduce
+from operator import add
 
-from pymc_mdl.core.errors import UnsupportedModelError
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.tensor.blockwise import Blockwise
+
+from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
+from pymc_mdl.fisher.generic.density import Density, NotSeparableError, density_of
+from pymc_mdl.fisher.generic.expectation import ScoreMoments
+from pymc_mdl.fisher.generic.landmarks import anchored, is_location
+from pymc_mdl.fisher.generic.regularity import support_moves
+from pymc_mdl.fisher.parts import tensor_parameters
 from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.graph.tangents import Direction, chain
+
+_SCORE_TOLERANCE = 1e-4
 
 
 def factor_from_score(observed: ObservedVariable, direction: Direction) -> Variable | None:
-    raise UnsupportedModelError(f"The Fisher information of {observed.name!r} is not known.")
+    """NaN at points where the mass does not come to one or the mean score to zero."""
+    if all(slope is None for slope in direction(*tensor_parameters(observed.rv))):
+        return None
+    density = _density(observed)
+    found = zip(density.arguments, direction(*density.arguments.values()), strict=True)
+    slopes = {scalar: slope for scalar, slope in found if slope is not None}
+    if not slopes:
+        return None
+    moments = _moments(observed.name, density, list(slopes))
+    columns, means = moments[: len(slopes)], moments[len(slopes) :]
+
+    def along(coefficients: list[Variable], size: bool = False) -> Variable:
+        pairs = zip(coefficients, slopes.values(), strict=True)
+        return reduce(add, [chain(c, (abs(s) if size else s)[..., None]) for c, s in pairs])
+
+    # Only along a direction of the model: a mixture's weights, for one, cannot move alone.
+    drift = along([mean[..., None] for mean in means])
+    spread = along([pt.sqrt(pt.sqr(c).sum(-1, keepdims=True)) for c in columns], size=True)
+    return pt.switch(abs(drift) > _SCORE_TOLERANCE * spread, np.nan, along(columns))
+
+
+def _density(observed: ObservedVariable) -> Density:
+    remedy = "Compare the models by evidence and LOO."
+    if observed.rv.owner.op.ndim_supp:
+        raise UnsupportedModelError(
+            f"The Fisher information of {observed.name!r} is not known: each observation is a "
+            f"vector from {observed.rv.owner.op._print_name[0]}. {remedy}"
+        )
+    try:
+        return density_of(observed.rv)
+    except NotImplementedError as error:
+        raise UnsupportedModelError(
+            f"{observed.name!r} has no logp, so no Fisher information. Give it one."
+        ) from error
+    except NotSeparableError as error:
+        raise UnsupportedModelError(
+            f"The logp of {observed.name!r} sums, indexes or links its observations, so its Fisher "
+            "information is not known. Return an elementwise formula with one value an "
+            "observation, or compare the models by evidence and LOO."
+        ) from error
+
+
+def _moments(name: str, density: Density, moving: list[Variable]) -> list[Variable]:
+    marked = anchored(density)
+    if support_moves(density, marked, moving):
+        raise NotRegularError(
+            f"The support of {name!r} depends on a free parameter, so its Fisher information does "
+            "not exist. Fix that bound or shift, or compare the models by evidence and LOO."
+        )
+    arguments = dict(density.arguments)
+    # A location changes nothing, so observations that differ only in it share one quadrature.
+    location = next((x for x in arguments if is_location(density, x)), None)
+    if location is not None:
+        arguments[location] = pt.constant(np.float64(0))
+    op = ScoreMoments(marked, list(arguments), moving, density.discrete)
+    return Blockwise(op)(*arguments.values())

@@ -44,6 +44,12 @@ def parameters(rv: Variable) -> list[Variable]:
     return list(node.op.dist_params(node))
 
 
+def tensor_parameters(rv: Variable) -> list[Variable]:
+    """The parameters of the distribution and of those that it wraps."""
+    nested = [tensor_parameters(x) if is_distribution(x) else [x] for x in parameters(rv)]
+    return [tensor for tensors in nested for tensor in tensors]
+
+
 def written_out(rv: Variable) -> Variable | None:
     """The expression of a CustomDist that is defined by ``dist`` alone."""
     op = op_of(rv)

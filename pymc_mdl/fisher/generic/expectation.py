@@ -1,0 +1,125 @@
+"""The Op that gives a factor of the score's second moments at each value of its parameters."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.op import Op
+from pytensor.graph.traversal import toposort
+
+from pymc_mdl.fisher.generic.landmarks import Anchored
+from pymc_mdl.fisher.generic.quadrature import Integrand, score_moments
+from pymc_mdl.graph.batched import Program
+from pymc_mdl.graph.batched.rules import Kernel, kernel_for
+from pymc_mdl.graph.tangents import Direction, or_zero, substitute
+
+_POINTS_AT_ONCE = 1024
+_VALUES_AT_ONCE = 2**14
+
+
+class _Staged:
+    """Formulas in y, split so that what does not involve y is computed once a parameter point."""
+
+    def __init__(
+        self, density: Anchored, parameters: Sequence[Variable], outputs: Sequence[Variable]
+    ) -> None:
+        varying = {density.anchor, density.offset}
+        needed = list(outputs)
+        for node in toposort(outputs):
+            if not varying.isdisjoint(node.inputs):
+                varying.update(node.outputs)
+                needed += node.inputs
+        shared = {x: x.type() for x in needed if x not in varying and not isinstance(x, Constant)}
+        self.prepare = Program(list(shared)).bind(parameters, {})
+        self.finish = Program(substitute(outputs, shared)).bind(
+            [density.anchor, density.offset, *shared.values()], {}
+        )
+        self.size = len(outputs)
+
+    def at(self, points: np.ndarray) -> partial[np.ndarray]:
+        return partial(self._evaluate, self.prepare(*points[:, None]))
+
+    def _evaluate(
+        self, shared: list[np.ndarray], point: np.ndarray, anchor: np.ndarray, offsets: np.ndarray
+    ) -> np.ndarray:
+        values = np.empty((self.size, *offsets.shape))
+        step = max(_VALUES_AT_ONCE // len(offsets), 1)
+        for block in (slice(start, start + step) for start in range(0, len(point), step)):
+            own = [x if x.size == 1 else x.take(point[block], axis=-1) for x in shared]
+            results = self.finish(anchor[None, block], offsets[:, block], *own)
+            for row, result in zip(values, results, strict=True):
+                row[:, block] = result
+        return values
+
+
+class ScoreMoments(Op):
+    """From scalar parameters to the m columns of R, with RᵀR = E[s sᵀ], and the m means of s."""
+
+    def __init__(
+        self, density: Anchored, parameters: list[Variable], moving: list[Variable], discrete: bool
+    ) -> None:
+        self.size, self.discrete = len(moving), discrete
+        one = pt.constant(np.float64(1))
+        scores = [or_zero(Direction({x: one})(density.logp)[0], one) for x in moving]
+        self.scores = _Staged(density, parameters, [density.logp, *scores])
+        self.components = [_Staged(density, parameters, [x]) for x in density.components]
+        self.anchor_count = len(density.anchors)
+        self.landmarks = Program([*density.anchors, *density.atoms]).bind(parameters, {})
+        outputs = ["(m)"] * self.size + ["()"] * self.size
+        self.gufunc_signature = f"{','.join(['()'] * len(parameters))}->{','.join(outputs)}"
+
+    def make_node(self, *parameters: Variable) -> Apply:
+        shapes = self.infer_shape(None, None)
+        outputs = [pt.tensor(dtype="float64", shape=shape) for shape in shapes]
+        return Apply(self, [pt.as_tensor(x) for x in parameters], outputs)
+
+    def infer_shape(self, *_: Any) -> list[tuple[int, ...]]:
+        return [(self.size,)] * self.size + [()] * self.size
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], storage: list[list[Any]]) -> None:
+        for cell, result in zip(storage, self.evaluate(*inputs), strict=True):
+            cell[0] = np.asarray(result)
+
+    def evaluate(self, *parameters: np.ndarray) -> list[np.ndarray]:
+        """The outputs, with the parameters' broadcast shape as their last axes."""
+        arrays = np.array(np.broadcast_arrays(*parameters), dtype=float)
+        flat = np.ascontiguousarray(arrays.reshape(len(arrays), -1).T)
+        _, first, which = np.unique(
+            flat.view(f"V{8 * len(arrays)}").ravel(), return_index=True, return_inverse=True
+        )
+        blocks = np.array_split(flat[first].T, max(len(first) // _POINTS_AT_ONCE, 1), axis=1)
+        with np.errstate(all="ignore"):
+            moments = np.concatenate([self._moments(block) for block in blocks], axis=-1)
+            outputs = [*_lower_factor(moments[1:, 1:]), *moments[0, 1:]]
+        return [x[..., which].reshape(x.shape[:-1] + arrays.shape[1:]) for x in outputs]
+
+    def _moments(self, points: np.ndarray) -> np.ndarray:
+        points = np.ascontiguousarray(points)
+        marks = np.vstack([np.resize(x, points.shape[1]) for x in self.landmarks(*points[:, None])])
+        components = [_first_output(staged.at(points)) for staged in self.components]
+        anchors, atoms = np.split(marks.astype(float), [self.anchor_count])
+        scores = self.scores.at(points)
+        return score_moments(
+            Integrand(scores, components, self.size + 1, anchors, atoms, self.discrete)
+        )
+
+
+def _first_output(function: partial[np.ndarray]) -> Any:
+    return lambda *arguments: function(*arguments)[0]
+
+
+def _lower_factor(matrices: np.ndarray) -> np.ndarray:
+    """Cholesky's factor of each (m, m, ·) matrix, with a column of zeros where it is singular."""
+    lower = np.zeros_like(matrices)
+    for i in range(len(matrices)):
+        column = matrices[i:, i] - np.einsum("rjp,jp->rp", lower[i:, :i], lower[i, :i])
+        lower[i:, i] = np.where(column[0] <= 1e-14 * matrices[i, i], 0, column / np.sqrt(column[0]))
+    return lower
+
+
+@kernel_for.register(ScoreMoments)
+def _batched(op: ScoreMoments, node: Apply) -> Kernel:
+    return op.evaluate
