@@ -1,0 +1,190 @@
+"""The evidence, ln ∫ p(y | θ) p(θ) dθ, with the prior normalised to one."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.core.arguments import check_tol
+from pymc_mdl.core.errors import DataError, UnsoundEstimateWarning
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
+from pymc_mdl.criteria.prior_mass import PriorMass, check_prior, prior_mass
+from pymc_mdl.criteria.trace import Posterior, posterior_for
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.reading import read_model
+from pymc_mdl.numerics.bridge import Bridge, bridge
+
+DEFAULT_TOL = 0.01
+
+
+@dataclass(frozen=True)
+class EvidenceDiagnostics:
+    """What an estimate of the evidence rests on.
+
+    Attributes
+    ----------
+    log_prior_mass, prior_mass_se : float
+        The log of the mass that the prior had before it was normalised, and its error.
+    labellings : int
+        How many modes that differ only in labels or signs were counted.
+    divergences, r_hat, effective_draws
+        The trace's divergent transitions, largest R-hat and smallest effective size.
+    pareto_k, effective_terms, proposal_draws
+        The tail shape of the bridge's terms, how many of them carry its sum, and how many points
+        were drawn from the proposal.
+    problems : tuple of str
+        Why the estimate is unsound, each with its remedy.
+    """
+
+    log_prior_mass: float = 0.0
+    prior_mass_se: float = 0.0
+    labellings: int = 1
+    divergences: int = 0
+    r_hat: float = 1.0
+    effective_draws: float = np.inf
+    pareto_k: float = -np.inf
+    effective_terms: float = np.inf
+    proposal_draws: int = 0
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The log evidence in nats, and its Monte Carlo standard error. Higher is better."""
+
+    value: float
+    se: float
+    diagnostics: EvidenceDiagnostics
+
+    @property
+    def sound(self) -> bool:
+        """Whether every diagnostic passed."""
+        return not self.diagnostics.problems
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The cause and the remedy of each diagnostic that failed."""
+        return self.diagnostics.problems
+
+    def __str__(self) -> str:
+        marked = "" if self.sound else " (unsound)"
+        return "\n".join([f"log evidence {self.value:.3f} ± {self.se:.3f}{marked}", *self.notes])
+
+
+def _bridge_problems(result: Bridge) -> tuple[str, ...]:
+    remedy = "Pass a longer trace, or reparameterise so that the posterior is closer to normal."
+    if not result.converged:
+        return (f"The bridge iteration did not converge. {remedy}",)
+    if result.heavy_tailed:
+        return (
+            f"The bridge's terms are heavy-tailed: about {result.effective_terms:.0f} of them "
+            f"carry the estimate (Pareto k {result.pareto_k:.2f}). {remedy}",
+        )
+    return ()
+
+
+def _without_parameters(posterior: Posterior) -> Evidence:
+    joint, likelihood, _ = posterior.density.terms(posterior.values)
+    if not np.isfinite(joint[0]):
+        raise DataError(
+            "The model has no free parameter and cannot produce the data. Check its constants."
+        )
+    return Evidence(float(likelihood[0]), 0.0, EvidenceDiagnostics())
+
+
+def estimate_evidence(
+    description: ModelDescription,
+    posterior: Posterior,
+    *,
+    seed: np.random.SeedSequence,
+    progressbar: bool,
+    tol: float = DEFAULT_TOL,
+) -> Evidence:
+    """The evidence from checked draws. Never warns: the result says whether it is sound."""
+    check_prior(description)
+    labelling, health = posterior.labelling, posterior.health
+    if labelling is None:
+        return _without_parameters(posterior)
+    with progress("Evidence", None, progressbar):
+        values = posterior.density.split(posterior.values)
+        mass: PriorMass = prior_mass(description, values, tol / 2**0.5, generator(seed, "prior"))
+        draws = labelling.density.unconstrain(labelling.values)
+        draws = draws.reshape(posterior.chains, -1, draws.shape[1])
+        rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
+        joint = bridge(labelling.target(), draws, rest, generator(seed, "bridge"))
+    diagnostics = EvidenceDiagnostics(
+        log_prior_mass=float(mass.log_mass),
+        prior_mass_se=mass.se,
+        labellings=labelling.count,
+        divergences=health.divergences,
+        r_hat=health.r_hat,
+        effective_draws=health.effective_draws,
+        pareto_k=joint.pareto_k,
+        effective_terms=joint.effective_terms,
+        proposal_draws=joint.proposal_draws,
+        problems=(*labelling.problems, *health.problems, *_bridge_problems(joint), *mass.problems),
+    )
+    value = joint.log_integral - mass.log_mass
+    return Evidence(float(value), float(np.hypot(joint.se, mass.se)), diagnostics)
+
+
+def evidence(
+    model: Any = None,
+    trace: Any = None,
+    *,
+    potentials: Mapping[str, str] | None = None,
+    tol: float = DEFAULT_TOL,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> Evidence:
+    """The log marginal likelihood, by bridge sampling. Higher is better.
+
+    The prior is normalised to one, whatever orders, constraints or transforms restrict it.
+
+    Parameters
+    ----------
+    model : pm.Model, optional
+        By default the model in context.
+    trace : DataTree, Dataset or path of a netCDF file, optional
+        The model's posterior draws. Without it the model is sampled.
+    potentials : dict, optional
+        Whether each Potential is part of the "prior" or of the "likelihood".
+    tol : float
+        The standard error to aim for, in nats. Work is capped, so check ``se``.
+    random_seed, progressbar, cores
+        As in ``pm.sample``.
+
+    Returns
+    -------
+    Evidence
+        With ``value``, ``se``, ``sound``, ``notes`` and ``diagnostics``. An unsound estimate
+        also gives an `UnsoundEstimateWarning`.
+
+    References
+    ----------
+    Meng and Wong (1996), Statistica Sinica 6, 831-860. Meng and Schilling (2002), Journal of
+    Computational and Graphical Statistics 11, 552-586.
+
+    Examples
+    --------
+    >>> with pm.Model():
+    ...     pm.Binomial("y", 10, pm.Uniform("p"), observed=2)
+    ...     result = mdl.evidence(random_seed=1)
+    >>> round(result.value, 1)
+    -2.4
+    """
+    check_tol(tol)
+    check_cores(cores)
+    seed = root_seed(random_seed)
+    description = read_model(model, potentials, needs_likelihood=False)
+    check_prior(description)
+    posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
+    result = estimate_evidence(description, posterior, seed=seed, progressbar=progressbar, tol=tol)
+    if not result.sound:
+        warnings.warn(" ".join(result.notes), UnsoundEstimateWarning, stacklevel=2)
+    return result

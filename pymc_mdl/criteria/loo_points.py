@@ -1,0 +1,251 @@
+"""What LOO leaves out, and the predictive density of each such point.
+
+Trials of one cell that fell in the same category share their predictive density, so they are one
+point with a count.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from pytensor.graph.basic import Variable
+from scipy import special
+
+from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, UnsupportedModelError
+from pymc_mdl.criteria.same_data import numbered_entries
+from pymc_mdl.criteria.trace import Posterior
+from pymc_mdl.graph.density import log_density_of, on_points
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.observations import Observations, observations_of
+from pymc_mdl.graph.rewriting import quick_graphs, stabilised
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
+
+LOO_UNITS = ("auto", "observation", "trial")
+MOST_LISTED = 10_000_000
+"""The most trials for which a result lists one value each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The points of one observed variable."""
+
+    observations: Observations
+    log_likelihood: Variable
+    counts: np.ndarray
+    """How many times each point occurs; 0 where it is missing."""
+    entries: np.ndarray
+    """The numbers of each point's entries, on a last axis."""
+    failure: np.ndarray
+    """Whether the point is a cell's second outcome, which shares the first one's entry."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    description: ModelDescription
+    unit: str
+    blocks: list[Block]
+
+    def joined(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """One value a point, on the last axis, from an array for each block."""
+        return np.concatenate(
+            [
+                array[..., block.counts > 0]
+                for array, block in zip(arrays, self.blocks, strict=True)
+            ],
+            axis=-1,
+        )
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.joined([block.counts for block in self.blocks])
+
+    def keys(self, order: np.ndarray) -> np.ndarray:
+        """A number for each point that is the same in every model of the same data."""
+        places = np.append(order, len(order))
+        return self.joined([2 * places[b.entries].min(-1) + b.failure for b in self.blocks])
+
+
+def check_has_points(description: ModelDescription) -> None:
+    if description.potentials_with("likelihood") or not description.observed:
+        raise NoLikelihoodError(
+            "LOO needs a likelihood for each observation, and a Potential gives only their sum. "
+            "Write the likelihood with observed=, as a pm.CustomDist or pm.Censored if need be."
+        )
+
+
+def _whole_observations(each: Observations, numbers: np.ndarray) -> Block:
+    shape = each.point_shape
+    seen = each.seen.reshape(*shape, -1)
+    if (seen.any(-1) != seen.all(-1)).any():
+        raise UnsupportedModelError(
+            f"Some rows of {each.variable.name!r} are partly missing, so LOO has no likelihood "
+            "for them. Observe each pattern of columns as a variable of its own."
+        )
+    counts, entries = seen.all(-1).astype(int), numbers.reshape(*shape, -1)
+    return Block(each, log_density_of(each.variable), counts, entries, np.zeros(shape, bool))
+
+
+def _trials(each: Observations, numbers: np.ndarray) -> Block:
+    whole = _whole_observations(each, numbers)
+    counts = each.outcome_counts() * whole.counts[..., None]
+    failure = np.zeros(counts.shape, bool)
+    if counts.shape[-1] == 2:
+        numbers = np.repeat(whole.entries[..., :1], 2, axis=-1)
+        # A cell of one trial is the same point as a Bernoulli observation.
+        failure[..., 1] = counts.sum(-1) > 1
+    return Block(each, each.outcome_log_likelihood(), counts, numbers[..., None], failure)
+
+
+def points_of(description: ModelDescription, unit: str) -> Points:
+    observed = observations_of(description)
+    split = [unit == "trial" and each.trials is not None for each in observed]
+    if unit == "trial" and not any(split) and not any(each.is_single_trial for each in observed):
+        raise UnsupportedModelError(
+            "loo_unit='trial' needs Binomial or Multinomial counts out of a known number of "
+            "trials, and the model has none. Use loo_unit='observation'."
+        )
+    with quick_graphs():
+        blocks = [
+            (_trials if by_trial else _whole_observations)(each, numbers)
+            for each, numbers, by_trial in zip(observed, numbered_entries(observed), split)  # noqa: B905
+            if each.seen.any()
+        ]
+    if not any(block.counts.any() for block in blocks):
+        raise NoLikelihoodError("There is no observation to leave out. Give the model data.")
+    return Points(description, unit, blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise:
+    points: Points
+    posterior: Posterior
+    elpd: np.ndarray
+    penalty: np.ndarray
+    pareto_k: np.ndarray
+    log_weights: np.ndarray
+
+    @property
+    def good_k(self) -> float:
+        draws = self.posterior.count
+        return float(min(1 - 1 / np.log10(draws), 0.7)) if draws > 1 else 0.7
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.pareto_k > self.good_k
+
+    @property
+    def trials_would_help(self) -> bool:
+        """Whether smoothing failed at a cell of several trials."""
+        trials = [(b.observations.trials, b.counts.shape) for b in self.points.blocks]
+        if self.points.unit == "trial":
+            return False
+        several = [
+            np.zeros(shape, bool) if n is None else n.reshape(*shape, -1)[..., 0] > 1
+            for n, shape in trials
+        ]
+        return bool((self.failed & self.points.joined(several)).any())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        if not self.failed.any():
+            return self.posterior.problems
+        counts = self.points.counts
+        remedy = "Use loo_unit='trial'" if self.trials_would_help else "Use K-fold cross-validation"
+        return (
+            *self.posterior.problems,
+            f"Pareto k is above {self.good_k:.2f} for {counts[self.failed].sum()} of "
+            f"{counts.sum()} {self.points.unit}s, so LOO is unreliable. {remedy}, or a likelihood "
+            "under which single points are less influential.",
+        )
+
+    def _labelled(self, values: np.ndarray) -> xr.DataArray:
+        """Values a point, with a lone observed variable's own dims and coords."""
+        first, *others = self.points.blocks
+        leading = ["chain", "draw"][: values.ndim - 1]
+        if others or self.points.unit == "trial" or not first.counts.all():
+            return xr.DataArray(values, dims=[*leading, self.points.unit])
+        variable, shape = first.observations.variable, first.counts.shape
+        dims = [dim or f"{variable.name}_dim_{i}" for i, dim in enumerate(variable.dims)]
+        known = self.points.description.model.coords
+        coords = {
+            dim: np.arange(n) if len(known.get(dim) or ()) != n else np.array(known[dim])
+            for dim, n in zip(dims, shape)  # noqa: B905
+        }
+        return xr.DataArray(
+            values.reshape((*values.shape[:-1], *shape)),
+            dims=[*leading, *coords],
+            coords={dim: ticks for dim, ticks in coords.items() if ticks.ndim == 1},
+            name=variable.name,
+        )
+
+    def for_arviz(self) -> "ELPDData":
+        from arviz_stats.utils import ELPDDataLOO
+
+        counts = self.points.counts
+        total, elpd = int(counts.sum()), float(counts @ self.elpd)
+        listed = total <= MOST_LISTED
+        return ELPDDataLOO(
+            elpd=elpd,
+            se=float(np.sqrt(counts @ (self.elpd - elpd / total) ** 2)),
+            p=float(counts @ self.penalty),
+            n_samples=self.posterior.count,
+            n_data_points=total,
+            scale="log",
+            warning=bool(self.failed.any()),
+            good_k=self.good_k,
+            elpd_i=self._labelled(self.elpd.repeat(counts)) if listed else None,
+            pareto_k=self._labelled(self.pareto_k.repeat(counts)) if listed else None,
+            log_weights=self._labelled(self.log_weights) if total == len(counts) else None,
+        )
+
+
+def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
+    """(draw, point)."""
+    with quick_graphs():
+        graphs = stabilised([block.log_likelihood for block in points.blocks])
+    inputs = [variable.value for variable in posterior.density.variables]
+    results = on_points(points.description, inputs, graphs)(posterior.values)
+    shapes = [block.counts.shape for block in points.blocks]
+    return points.joined(
+        [
+            np.broadcast_to(r[:, *(None,) * (len(shape) + 1 - r.ndim)], (len(r), *shape))
+            for r, shape in zip(results, shapes, strict=True)
+        ]
+    )
+
+
+def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, float]:
+    from arviz_stats.base import array_stats
+
+    largest = np.sort(log_likelihood)[: max(5, int(3 * np.sqrt(log_likelihood.size)) // 4)]
+    if largest[-1] - largest[0] < 1e-9:
+        # The largest weights are tied, so there is no tail to smooth.
+        return special.log_softmax(-log_likelihood), 0.0
+    try:
+        with np.errstate(all="ignore"):
+            log_weights, k = array_stats.psislw(log_likelihood, r_eff=efficiency, axis=-1)
+    except ValueError:
+        return special.log_softmax(-log_likelihood), np.inf
+    return log_weights, float(np.nan_to_num(k, nan=np.inf, posinf=np.inf))
+
+
+def leave_out(points: Points, posterior: Posterior) -> Pointwise:
+    log_likelihood = np.ascontiguousarray(_log_likelihood(points, posterior).T)
+    if not np.isfinite(log_likelihood).all():
+        raise NumericalError(
+            "The likelihood of an observation is zero or undefined at some draws. Check that the "
+            "model can produce the data."
+        )
+    size = len(log_likelihood)
+    elpd, fitted, pareto_k = np.empty((3, size))
+    for index, row in enumerate(log_likelihood):
+        log_weights, pareto_k[index] = _smoothed(row, posterior.efficiency)
+        top = row.max()
+        elpd[index] = np.logaddexp.reduce(log_weights + row)
+        fitted[index] = top + np.log(np.exp(row - top).mean())
+        row[:] = log_weights
+    by_chain = log_likelihood.T.reshape(posterior.chains, -1, size)
+    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, by_chain)

@@ -1,0 +1,241 @@
+"""The mass that a prior keeps under its transforms, its Potentials and the likelihood's limits.
+
+Where the prior can be drawn from, this is the share of draws that are allowed. A share too small
+to count, or a prior given by a density alone, is sampled and bridged like a posterior.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from scipy import special
+
+from pymc_mdl.core.errors import (
+    EmptyRegionError,
+    ImproperPriorError,
+    MDLError,
+    NumericalError,
+    UnsupportedModelError,
+)
+from pymc_mdl.graph.density import Density, graph_width, log_density_of, on_points, with_ancestors
+from pymc_mdl.graph.description import FreeVariable, ModelDescription
+from pymc_mdl.graph.draws import prior_draws
+from pymc_mdl.graph.prior_restrictions import (
+    HUGE,
+    TINY,
+    bearing_variables,
+    has_atoms,
+    has_own_transform,
+    has_unknown_mass,
+    is_flat,
+    ordering,
+    validity_conditions,
+)
+from pymc_mdl.numerics.bridge import Target, bridge
+from pymc_mdl.numerics.walkers import walk
+
+FIRST_DRAWS = 2**13
+MOST_DRAWS = 2**22
+MOST_WORK = 1e8
+UNSETTLED = (
+    "The prior's mass within its constraints could not be estimated reliably. Write the "
+    "constraints as bounds of the priors, or use priors that are normalised as they stand."
+)
+
+
+@dataclass(frozen=True)
+class PriorMass:
+    log_mass: float = 0.0
+    se: float = 0.0
+    problems: tuple[str, ...] = ()
+
+
+def _improper(name: str) -> ImproperPriorError:
+    return ImproperPriorError(
+        f"The prior of {name!r} is improper, so the model has no evidence. Give it a proper "
+        "prior, such as a Normal or a Uniform, as wide as you truly believe."
+    )
+
+
+def check_prior(description: ModelDescription) -> None:
+    """Refuse, before any sampling, the priors that nothing could normalise."""
+    potentials = description.potentials_with("constraint", "prior")
+    restricted = description.depended_on([potential.value for potential in potentials])
+    for variable in bearing_variables(description):
+        bounded = has_own_transform(variable) and not ordering(variable)
+        if is_flat(variable) and not (bounded or variable in restricted):
+            raise _improper(variable.name)
+        if has_atoms(variable):
+            raise UnsupportedModelError(
+                f"The prior of {variable.name!r} mixes point masses with a density. Give it a "
+                "continuous prior, and clip it in a Deterministic."
+            )
+
+
+def _restricted_prior(description: ModelDescription, conditions: Sequence[Variable]) -> Density:
+    """The prior of only those variables that its mass depends on."""
+    terms = [p.value.sum() for p in description.potentials_with("constraint", "prior")]
+    terms += [pt.switch(condition, 0.0, -np.inf) for condition in conditions]
+    unsure = [
+        v for v in bearing_variables(description) if has_own_transform(v) or has_unknown_mass(v)
+    ]
+    variables = with_ancestors(description, [*description.depended_on(terms), *unsure])
+    zero = pt.zeros((), "float64")
+    return Density(description, variables, sum(terms, zero), zero)
+
+
+def _draws(
+    description: ModelDescription,
+    variables: Sequence[FreeVariable],
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray | None:
+    """Points of the unrestricted prior, off the zeros and infinities that vague ones round to."""
+    try:
+        with np.errstate(all="ignore"):
+            draws = prior_draws(description, variables, count, rng)
+    except (MDLError, ValueError):
+        return None
+    columns = []
+    for variable in variables:
+        x = draws[variable.name].reshape(count, -1).astype(float)
+        if not variable.discrete:
+            x = np.where(x == 1, 1 - 2**-53, np.where((x >= 0) & (x < TINY), TINY, x))
+        columns.append(x.clip(-HUGE, HUGE))
+    return np.concatenate(columns, axis=1)
+
+
+def _broken_conditions(description: ModelDescription, rng: np.random.Generator) -> list[Variable]:
+    """The likelihood's conditions on its parameters that the prior does not already meet."""
+    broken = []
+    conditions = validity_conditions(description)
+    groups: dict[tuple[FreeVariable, ...], list[Variable]] = {}
+    for condition in conditions:
+        variables = with_ancestors(description, description.depended_on([condition]))
+        groups.setdefault(tuple(variables), []).append(condition)
+    for group, members in groups.items():
+        count = int(np.clip(MOST_WORK // graph_width(description, members), 1024, FIRST_DRAWS))
+        x = _draws(description, group, count, rng)
+        if x is None:
+            broken += members
+            continue
+        met = on_points(description, [v.value for v in group], members)(x)
+        broken += [c for c, holds in zip(members, met, strict=True) if not (holds == 1).all()]
+    return broken
+
+
+class _Counter:
+    """Draws from the prior and tells which draws are allowed."""
+
+    def __init__(self, prior: Density, rng: np.random.Generator) -> None:
+        self.prior, self.rng = prior, rng
+        self.inputs = [variable.value for variable in prior.variables]
+        self.factor = on_points(prior.description, self.inputs, [prior.factor])
+        self.transformed = prior.entries_of([v for v in prior.variables if has_own_transform(v)])
+        self.sorted: list[FreeVariable] = []
+
+    def sort_exchangeable(self, x: np.ndarray) -> float:
+        """Have draws sorted wherever every order is as likely, and give the log share of one."""
+        ordered = [variable for variable in self.prior.variables if ordering(variable)]
+        if not ordered:
+            return 0.0
+        total = sum(log_density_of(variable).sum() for variable in self.prior.variables)
+        density = on_points(self.prior.description, self.inputs, [total])
+        self.sorted = [
+            v for v in ordered if np.allclose(density(x)[0], density(self._sort(x, [v]))[0], 1e-10)
+        ]
+        return -sum(v.size / v.shape[-1] * special.gammaln(v.shape[-1] + 1) for v in self.sorted)
+
+    def _sort(self, x: np.ndarray, variables: Sequence[FreeVariable]) -> np.ndarray:
+        values = self.prior.split(x)
+        for variable in variables:
+            values[variable.name] = np.sort(values[variable.name])[..., :: ordering(variable)]
+        return self.prior.flatten(values)
+
+    def allowed(self, x: np.ndarray) -> np.ndarray:
+        x = self._sort(x, self.sorted)
+        kept = self.factor(x)[0] > -np.inf
+        if self.transformed.any():
+            kept &= self.prior.reached(x)[:, self.transformed].all(1)
+        return x[kept]
+
+
+def _counted(
+    prior: Density, tol: float, rng: np.random.Generator
+) -> tuple[PriorMass | None, np.ndarray]:
+    """The mass, if counting can give it to `tol`, and some points that are allowed."""
+    description, variables = prior.description, prior.variables
+    x = None if any(map(has_unknown_mass, variables)) else _draws(description, variables, 256, rng)
+    if x is None:
+        return None, np.empty((0, prior.size))
+    counter = _Counter(prior, rng)
+    log_share = counter.sort_exchangeable(x)
+    width = max(graph_width(description, [prior.factor]), prior.size)
+    most = np.clip(MOST_WORK / width, FIRST_DRAWS, MOST_DRAWS)
+    count, total, hits, points = FIRST_DRAWS, 0, 0, np.empty((0, prior.size))
+    while (x := _draws(description, variables, count, rng)) is not None:
+        allowed = counter.allowed(x)
+        total, hits = total + count, hits + len(allowed)
+        points = np.concatenate([points, allowed[: FIRST_DRAWS - len(points)]])
+        if description.potentials_with("prior") or not hits:
+            break
+        se = np.sqrt(1 / hits - 1 / total)
+        if se <= tol / 4 or (se <= tol and total >= most):
+            return PriorMass(log_share + float(np.log(hits / total)), float(se)), points
+        if total * (se / tol) ** 2 > most:
+            break
+        count = int(min(total, max(2**21 // prior.size, FIRST_DRAWS)))
+    return None, points
+
+
+def _check_bounded(prior: Density, u: np.ndarray) -> None:
+    """Walkers on an improper density spread without end."""
+    shaped = prior.description.depended_on([prior.factor])
+    x = prior.constrain(u)
+    spans = zip(prior.variables, prior.spans, prior.unconstrained_spans, prior.transforms)  # noqa: B905
+    for variable, span, free, transform in spans:
+        far = (np.abs(x[:, span]) > 1e15).any(1)
+        if transform is not None:
+            far |= (np.abs(u[:, free]) > 200).any(1) & (np.abs(x[:, span]) < 1e-80).any(1)
+        if (has_unknown_mass(variable) or variable in shaped) and far.mean() > 0.05:
+            raise _improper(variable.name)
+
+
+def _bridged(prior: Density, starts: np.ndarray, tol: float, rng: np.random.Generator) -> PriorMass:
+    starts = prior.unconstrain(starts)
+    starts = starts[np.isfinite(prior.log_density(starts))]
+    if not len(starts):
+        raise EmptyRegionError(
+            "No parameter value was found that meets the prior's constraints. Loosen them."
+        )
+    width = max(graph_width(prior.description, [prior.factor]), prior.size)
+    target = Target(prior.log_density, prior.discrete, None, width)
+    walkers = walk(target, starts, rng)
+    _check_bounded(prior, walkers.points)
+    result = bridge(target, walkers.points[None], tol / 2, rng)
+    sound = walkers.settled and result.converged and not result.heavy_tailed
+    if not walkers.settled and (flat := [v.name for v in prior.variables if is_flat(v)]):
+        raise _improper(flat[0])
+    return PriorMass(result.log_integral, result.se, () if sound else (UNSETTLED,))
+
+
+def prior_mass(
+    description: ModelDescription,
+    posterior_draws: Mapping[str, np.ndarray],
+    tol: float,
+    rng: np.random.Generator,
+) -> PriorMass:
+    prior = _restricted_prior(description, _broken_conditions(description, rng))
+    if not prior.size:
+        [constant] = on_points(description, [], [prior.factor])(np.empty((1, 0)))
+        if not np.isfinite(constant[0]):
+            raise NumericalError("A Potential is not finite, whatever the parameters. Correct it.")
+        return PriorMass(float(constant[0]))
+    mass, points = _counted(prior, tol, rng)
+    if mass is not None:
+        return mass
+    if len(points) < 20:
+        points = np.concatenate([points, prior.flatten(posterior_draws)])
+    return _bridged(prior, points, tol, rng)

@@ -1,0 +1,114 @@
+"""Finds what can leave a prior unnormalised: transforms, Potentials and invalid parameters."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.distributions.censored import CensoredRV
+from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.distributions.custom import CustomDistRV
+from pymc.distributions.mixture import _HurdleRV
+from pymc.distributions.multivariate import ICARRV
+from pymc.distributions.transforms import Ordered
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.graph.basic import Variable, equal_computations
+from pytensor.graph.traversal import ancestors, toposort
+
+from pymc_mdl.graph.density import (
+    default_transform,
+    log_density_of,
+    transform_inputs,
+    with_ancestors,
+)
+from pymc_mdl.graph.description import FreeVariable, ModelDescription
+from pymc_mdl.graph.tangents import substitute
+
+TINY, HUGE = 1e-100, 1e100
+_OPEN_RANGES = {
+    ps.Exp: (TINY, HUGE),
+    ps.Softplus: (TINY, HUGE),
+    ps.Sigmoid: (TINY, 1 - 2**-53),
+    ps.Erfc: (TINY, 2 - 2**-52),
+}
+
+
+def _draws_from(variable: FreeVariable, *ops: type) -> bool:
+    return any(x.owner and isinstance(x.owner.op, ops) for x in ancestors([variable.rv]))
+
+
+def is_flat(variable: FreeVariable) -> bool:
+    return _draws_from(variable, FlatRV, HalfFlatRV)
+
+
+def has_unknown_mass(variable: FreeVariable) -> bool:
+    """Whether the prior's own log density may not integrate to one."""
+    return _draws_from(variable, FlatRV, HalfFlatRV, CustomDistRV, ICARRV)
+
+
+def has_atoms(variable: FreeVariable) -> bool:
+    return not variable.discrete and _draws_from(variable, CensoredRV, _HurdleRV)
+
+
+def has_own_transform(variable: FreeVariable) -> bool:
+    """Whether the user's transform replaces or extends the distribution's."""
+    default = default_transform(variable)
+    if variable.transform is None or variable.transform is default:
+        return False
+    if default is None:
+        return True
+    inputs = transform_inputs(variable)
+    given, usual = (t.forward(variable.value, *inputs) for t in (variable.transform, default))
+    return not equal_computations([given], [usual])
+
+
+def ordering(variable: FreeVariable) -> int:
+    """1 or −1 if the transform sorts the last axis upward or downward, else 0."""
+    *before, last = getattr(variable.transform, "transform_list", [variable.transform])
+    if not isinstance(last, Ordered) or any(t.ndim_supp for t in before):
+        return 0
+    return 1 if last.ascending else -1
+
+
+def bearing_variables(description: ModelDescription) -> list[FreeVariable]:
+    """All but the variables that integrate to one whatever the others are."""
+    bearing = description.in_likelihood
+    bearing += description.depended_on([p.value for p in description.potentials])
+    for variable in description.free:
+        unsure = has_own_transform(variable) or has_unknown_mass(variable)
+        if unsure and not variable.imputed:
+            bearing.append(variable)
+    return with_ancestors(description, bearing)
+
+
+def _conditions(description: ModelDescription) -> Iterator[Variable]:
+    graphs = [log_density_of(observed) for observed in description.observed]
+    graphs += [p.value for p in description.potentials_with("likelihood")]
+    for node in toposort(graphs):
+        if isinstance(node.op, CheckParameterValue):
+            yield from (pt.as_tensor(condition) for condition in node.inputs[1:])
+    for observed in description.observed:
+        for parameter in observed.rv.owner.inputs:
+            is_float = getattr(parameter, "dtype", "").startswith("float")
+            if is_float and not any(_is_random(x) for x in ancestors([parameter])):
+                yield ~pt.isnan(parameter).any()
+
+
+def _is_random(variable: Variable) -> bool:
+    return isinstance(variable.type, pt.random.type.RandomType)
+
+
+def _without_rounding(graphs: Sequence[Variable]) -> list[Variable]:
+    """Keep exp(x) positive and finite, so that a vague prior's far tail is not taken as invalid."""
+    for node in reversed(list(toposort(graphs))):
+        limits = _OPEN_RANGES.get(type(getattr(node.op, "scalar_op", None)))
+        if limits:
+            [result] = node.outputs
+            graphs = substitute(graphs, {result: pt.clip(result, *np.float64(limits))})
+    return list(graphs)
+
+
+def validity_conditions(description: ModelDescription) -> list[Variable]:
+    """Scalars that are true where the likelihood's parameters are valid, as p <= 1 is."""
+    conditions = [c for c in _conditions(description) if description.depended_on([c])]
+    return _without_rounding(conditions)

@@ -1,0 +1,101 @@
+"""Many short Markov chains moved together, for a density that is cheap on whole batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_mdl.numerics.bridge import Target, best_proposal
+from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
+
+WALKERS = 4096
+STEPS = 6
+MOST_ROUNDS = 60
+MOST_WORK = 1e9
+
+
+@dataclass(frozen=True)
+class Walkers:
+    points: np.ndarray
+    settled: bool
+
+
+class _Ensemble:
+    """Each half of the walkers moves by proposals made from the other half."""
+
+    def __init__(self, target: Target, points: np.ndarray, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.points = points.reshape(2, WALKERS // 2, -1)
+        self.log_density = target.log_density(points).reshape(2, -1)
+
+    def try_move(self, half: int, proposed: np.ndarray, correction: np.ndarray | float) -> None:
+        log_density = self.target.log_density(proposed)
+        gain = log_density - self.log_density[half] + correction
+        accepted = gain > np.log(self.rng.random(len(gain)))
+        self.points[half, accepted] = proposed[accepted]
+        self.log_density[half, accepted] = log_density[accepted]
+
+    def step_sizes(self, smallest: float, largest: float) -> np.ndarray:
+        return np.exp(self.rng.uniform(np.log(smallest), np.log(largest), (WALKERS // 2, 1)))
+
+    def jump(self, half: int) -> None:
+        """Differential evolution (ter Braak 2006), on all coordinates or on a few."""
+        others, rng = self.points[1 - half], self.rng
+        size = others.shape[1]
+        step = (rng.permutation(others) - rng.permutation(others)) * self.step_sizes(0.1, 4)
+        step += 1e-6 * rng.normal(size=step.shape)
+        step *= rng.random(step.shape) < self.step_sizes(1 / size, 2)
+        integers = step[:, self.target.discrete]
+        step[:, self.target.discrete] = np.round(integers + rng.normal(0, 0.3, integers.shape))
+        self.try_move(half, self.points[half] + step, 0.0)
+
+    def turn(self, half: int, proposal: Proposal) -> None:
+        """A Crank-Nicolson move, which is always accepted if the proposal is the target."""
+        z, log_q = proposal.to_normal(self.points[half], self.rng)
+        angle = np.minimum(self.step_sizes(0.1, 3), np.pi / 2)
+        turned = np.cos(angle) * z + np.sin(angle) * self.rng.normal(size=z.shape)
+        proposed, proposed_log_q = proposal.from_normal(turned)
+        self.try_move(half, proposed, log_q - proposed_log_q)
+
+    def sweep(self) -> None:
+        for half in (0, 1):
+            others, log_density = self.points[1 - half], self.log_density[1 - half]
+            held = len(others) // 4
+            candidates = candidate_proposals(others[held:], self.target.discrete, None, self.rng)
+            proposal = best_proposal(candidates, others[:held], log_density[:held], self.rng)
+            for _ in range(STEPS):
+                self.jump(half)
+                self.turn(half, proposal)
+
+    def state(self) -> np.ndarray:
+        return np.column_stack([self.points.reshape(WALKERS, -1), self.log_density.ravel()])
+
+
+def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
+    """Whether the walkers are spread as they were, and have forgotten where each one was."""
+    levels = np.array([0.1, 0.5, 0.9])
+    for cut in np.quantile(earlier, levels, axis=0):
+        before, after = earlier <= cut, now <= cut
+        variance = np.maximum(before.var(0), 1 / WALKERS)
+        drift = np.abs(after.mean(0) - before.mean(0)) / np.sqrt(2 * variance / WALKERS)
+        memory = ((before & after).mean(0) - before.mean(0) * after.mean(0)) / variance
+        if drift.max() > 4 or memory.max() > 0.3:
+            return False
+    return True
+
+
+def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walkers:
+    """Nearly independent draws of the target, from any starts at which it is positive."""
+    ensemble = _Ensemble(target, starts[rng.integers(len(starts), size=WALKERS)], rng)
+    rounds = int(np.clip(MOST_WORK / (2 * STEPS * WALKERS * target.width), 12, MOST_ROUNDS))
+    earlier, done = ensemble.state(), 0
+    with np.errstate(all="ignore"):
+        while done < rounds:
+            # The latest third of the run is compared with what came before it.
+            for _ in range(max(2, done // 2)):
+                ensemble.sweep()
+                done += 1
+            now = ensemble.state()
+            if done >= 6 and _settled(earlier, now):
+                return Walkers(now[:, :-1], True)
+            earlier = now
+    return Walkers(earlier[:, :-1], False)
