@@ -1,6 +1,14 @@
 """Expected Fisher information: one rule a distribution, a fallback, and their assembly."""
 
-from pymc_mdl.fisher import continuous, counts, discrete, multivariate  # noqa: F401  (add rules)
+from pymc_mdl.fisher import (  # noqa: F401  (each registers its rules)
+    continuous,
+    counts,
+    discrete,
+    multivariate,
+    series,
+    transformed,
+    zeros,
+)
 from pymc_mdl.fisher.matrix import fisher_graph, fisher_information
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.fisher.rules import register_fisher

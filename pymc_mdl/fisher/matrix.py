@@ -13,14 +13,15 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 
 from pymc_mdl.core.errors import (
-    ArgumentError,
     NotRegularError,
     NumericalError,
     UnsupportedModelError,
 )
+from pymc_mdl.fisher.generic.expectation import allow_compilation
 from pymc_mdl.fisher.parts import op_of
+from pymc_mdl.fisher.points import checked_point
 from pymc_mdl.fisher.registry import information_factor
-from pymc_mdl.graph.batched import evaluate, lift
+from pymc_mdl.graph.batched import lift
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
 from pymc_mdl.graph.reading import read_model
@@ -108,6 +109,7 @@ def fisher_graph(
     """
     description = read_model(model, potentials)
     factors = _factors(description)
+    allow_compilation()
     k = len(factors.coordinates.labels)
     matrix = pt.zeros((k, k), dtype="float64")
     for observed, factor in factors.by_observed.items():
@@ -167,7 +169,7 @@ def fisher_information(
     description = read_model(model, potentials)
     with quick_graphs():
         factors = _factors(description)
-    values = _checked_values(description, factors.variables, point)
+    values = checked_point(description, factors.coordinates, point)
     labels = factors.coordinates.labels
     k = len(labels)
     function = description.compile([*values, factors.axis], list(factors.by_observed.values()))
@@ -187,53 +189,3 @@ def fisher_information(
             )
     coords = {"parameter": labels, "parameter_bis": labels}
     return xr.DataArray(matrix, coords, dims=list(coords), name="fisher_information")
-
-
-def _checked_values(
-    description: ModelDescription, variables: list[FreeVariable], point: Mapping[str, Any]
-) -> dict[Variable, np.ndarray]:
-    names = [variable.name for variable in variables]
-    if not hasattr(point, "keys"):
-        raise ArgumentError(f"point must be a dict with a value for each of {names}.")
-    given = list(point.keys())
-    unknown = [name for name in given if name not in description.model.named_vars]
-    missing = [name for name in names if name not in given]
-    if unknown or missing:
-        cause = f"names {unknown}, which the model lacks" if unknown else f"lacks {missing}"
-        raise ArgumentError(f"point {cause}. Give a natural-scale value for each of {names}.")
-    values = {v.value: _as_array(description, v, point[v.name]) for v in variables}
-    _check_support(description, variables, values)
-    return values
-
-
-def _as_array(description: ModelDescription, variable: FreeVariable, given: Any) -> np.ndarray:
-    try:
-        if isinstance(given, xr.DataArray) and set(given.dims) == set(variable.dims):
-            ticks = {d: description.model.coords[d] for d in given.dims if d in given.coords}
-            given = given.transpose(*variable.dims).sel({d: list(t) for d, t in ticks.items() if t})
-        value = np.asarray(given, dtype=variable.value.dtype)
-    except (TypeError, ValueError, KeyError) as error:
-        raise ArgumentError(
-            f"point[{variable.name!r}] cannot be read as numbers on the model's coords. "
-            "Pass a number or an array."
-        ) from error
-    if value.shape != variable.shape or not np.isfinite(value).all():
-        raise ArgumentError(
-            f"point[{variable.name!r}] has shape {value.shape}, or is not finite. "
-            f"Pass finite numbers of shape {variable.shape}."
-        )
-    return value
-
-
-def _check_support(
-    description: ModelDescription, variables: list[FreeVariable], values: dict[Variable, np.ndarray]
-) -> None:
-    checks = [(v.name, v.logp, "its prior's support") for v in variables]
-    checks += [
-        (p.name, p.value, "the constraint") for p in description.potentials_with("constraint")
-    ]
-    for name, logp, place in checks:
-        if all(variable.value in values for variable in description.depended_on([logp])):
-            [result] = evaluate([logp], {**description.values, **values})
-            if not (result > -np.inf).all():
-                raise ArgumentError(f"{name!r}: the point is outside {place}. Pass one inside it.")

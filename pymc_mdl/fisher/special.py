@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 
 _SHIFT = 6
+_DECAY = 26.0
 _BERNOULLI_NUMBERS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
 
 
@@ -68,20 +69,25 @@ def bessel_ratio_and_slope(kappa: Variable) -> tuple[Variable, Variable]:
     )
 
 
-# A double-exponential rule for ∫ exp(−t) f(t) dt over the positive numbers.
-_GRID = np.arange(-2.75, 3.6, 0.2)
-_TIMES = np.exp(_GRID - np.exp(-_GRID))
-_WEIGHTS = 0.2 * (1 + np.exp(-_GRID)) * _TIMES * np.exp(-_TIMES)
-
-
 def dispersion_information(n: Variable, p: Variable, q: Variable) -> Variable:
     """The information on a negative binomial's n at a fixed mean, with q = 1 − p.
 
-    This is the series Σ qʲ B(j, n) / j over j ≥ 2, summed under the integral that defines B.
+    It is the series Σ qʲ B(j, n) / j over j ≥ 2, which converges too slowly to be summed. Under
+    the integral that defines B it becomes ∫ exp(−nt) f(t) dt, where f levels off at t = −ln p.
     """
-    time = _TIMES / n[..., None]
-    x = -pt.expm1(-time)
-    z = q[..., None] * x
-    series = polynomial(z, (0, 0, 1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6))
-    direct = -pt.log(p[..., None] + q[..., None] * pt.exp(-time)) - z
-    return (_WEIGHTS * pt.switch(z < 0.01, series, direct) / x).sum(-1) / n
+    nodes, weights = np.polynomial.legendre.leggauss(16)
+    n, p, q = n[..., None], p[..., None], q[..., None]
+
+    def f(remaining: Any, x: Any) -> Variable:
+        series = polynomial(q * x, (0, 0, 1 / 2, 1 / 3, 1 / 4, 1 / 5))
+        return pt.switch(q * x < 1e-3, series, -pt.log(p + q * remaining) - q * x) / x
+
+    def integral(start: Any, length: Variable, level: Any) -> Variable:
+        t = start + length * ((nodes + 1) / 2)
+        return length * (weights / 2) * pt.exp(-n * t) * (f(pt.exp(-t), -pt.expm1(-t)) - level)
+
+    knee = pt.minimum(q - pt.log(p), _DECAY / n)
+    # A slow decay is integrated exactly for the level, which leaves a remainder that decays fast.
+    level = pt.switch(n < 1, f(0.0, 1.0), 0.0)
+    pieces = integral(0.0, knee, 0.0) + integral(knee, _DECAY / (n + (n < 1)), level)
+    return pieces.sum(-1) + (level * pt.exp(-n * knee) / n).sum(-1)

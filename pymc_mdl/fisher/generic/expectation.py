@@ -1,11 +1,13 @@
 """The Op that gives a factor of the score's second moments at each value of its parameters."""
 
+import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
@@ -83,6 +85,10 @@ class ScoreMoments(Op):
         for cell, result in zip(storage, self.evaluate(*inputs), strict=True):
             cell[0] = np.asarray(result)
 
+    def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> list[Variable]:
+        reason = "Information by quadrature has no gradient. Add a closed form with register_fisher."
+        return [grad_not_implemented(self, i, x, reason) for i, x in enumerate(inputs)]
+
     def evaluate(self, *parameters: np.ndarray) -> list[np.ndarray]:
         """The outputs, with the parameters' broadcast shape as their last axes."""
         arrays = np.array(np.broadcast_arrays(*parameters), dtype=float)
@@ -123,3 +129,14 @@ def _lower_factor(matrices: np.ndarray) -> np.ndarray:
 @kernel_for.register(ScoreMoments)
 def _batched(op: ScoreMoments, node: Apply) -> Kernel:
     return op.evaluate
+
+
+@cache
+def allow_compilation() -> None:
+    """Tell PyTensor's Numba backend, which is slow to import, that the Op is meant to call NumPy."""
+    from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
+
+    @numba_funcify.register(ScoreMoments)
+    def _through_python(op: ScoreMoments, node: Apply, **kwargs: Any) -> Any:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return generate_fallback_impl(op, node, **kwargs)
