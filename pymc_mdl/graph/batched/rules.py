@@ -16,6 +16,7 @@ from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.tensor import basic, elemwise, extra_ops, math, special, subtensor
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.xtensor.type import XTensorType
 from scipy import special as scipy_special
 
 from pymc_mdl.graph.batched.scalars import scalar_kernel
@@ -47,7 +48,7 @@ def unbatch(array: np.ndarray, count: int) -> np.ndarray:
 
 
 def is_numeric(variable: Variable) -> bool:
-    return isinstance(variable.type, pt.TensorType | ScalarType) and not hasattr(
+    return isinstance(variable.type, pt.TensorType | XTensorType | ScalarType) and not hasattr(
         variable.type, "format"
     )
 
