@@ -1,6 +1,7 @@
 """Expected Fisher information: one rule a distribution, a fallback, and their assembly."""
 
 from pymc_mdl.fisher import (  # noqa: F401  (each registers its rules)
+    bounded_normal,
     continuous,
     counts,
     discrete,

@@ -12,8 +12,9 @@ from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
 from pymc_mdl.fisher.generic.density import Density, NotSeparableError, density_of
 from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.generic.landmarks import anchored, is_location
+from pymc_mdl.fisher.generic.quadrature import Support
 from pymc_mdl.fisher.generic.regularity import support_moves
-from pymc_mdl.fisher.parts import tensor_parameters
+from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters, unwrapped
 from pymc_mdl.graph.description import ObservedVariable
 from pymc_mdl.graph.tangents import Direction, chain
 
@@ -29,7 +30,7 @@ def factor_from_score(observed: ObservedVariable, direction: Direction) -> Varia
     slopes = {scalar: slope for scalar, slope in found if slope is not None}
     if not slopes:
         return None
-    moments = _moments(observed.name, density, list(slopes))
+    moments = _moments(observed, density, list(slopes))
     columns, means = moments[: len(slopes)], moments[len(slopes) :]
 
     def along(coefficients: list[Variable], size: bool = False) -> Variable:
@@ -43,11 +44,11 @@ def factor_from_score(observed: ObservedVariable, direction: Direction) -> Varia
 
 
 def _density(observed: ObservedVariable) -> Density:
-    remedy = "Compare the models by evidence and LOO."
-    if observed.rv.owner.op.ndim_supp:
+    if support_ndim(observed.rv):
         raise UnsupportedModelError(
             f"The Fisher information of {observed.name!r} is not known: each observation is a "
-            f"vector from {observed.rv.owner.op._print_name[0]}. {remedy}"
+            f"vector from {unwrapped(observed.rv).owner.op._print_name[0]}. Compare the models by "
+            "evidence and LOO."
         )
     try:
         return density_of(observed.rv)
@@ -59,21 +60,38 @@ def _density(observed: ObservedVariable) -> Density:
         raise UnsupportedModelError(
             f"The logp of {observed.name!r} sums, indexes or links its observations, so its Fisher "
             "information is not known. Return an elementwise formula with one value an "
-            "observation, or compare the models by evidence and LOO."
+            "observation, and give pm.Data that hold a mixture's components a shape=."
         ) from error
 
 
-def _moments(name: str, density: Density, moving: list[Variable]) -> list[Variable]:
+def _supports(rv: Variable, discrete: bool) -> list[Support]:
+    """A logp written by hand need only be right at the data, so it often leaves its support out."""
+    if not has_custom_part(rv):
+        return [Support(discrete)]
+    counts = [Support(True), Support(True, 0, 1), Support(True, 0), Support(True, 1)]
+    numbers = [
+        Support(False),
+        Support(False, 0),
+        Support(False, -np.pi, np.pi),
+        Support(False, 0, 1),
+    ]
+    return counts if discrete else numbers + counts
+
+
+def _moments(
+    observed: ObservedVariable, density: Density, moving: list[Variable]
+) -> list[Variable]:
     marked = anchored(density)
     if support_moves(density, marked, moving):
         raise NotRegularError(
-            f"The support of {name!r} depends on a free parameter, so its Fisher information does "
-            "not exist. Fix that bound or shift, or compare the models by evidence and LOO."
+            f"The support of {observed.name!r} depends on a free parameter, so its Fisher "
+            "information does not exist. Fix that bound or shift, or compare the models by "
+            "evidence and LOO."
         )
     arguments = dict(density.arguments)
     # A location changes nothing, so observations that differ only in it share one quadrature.
     location = next((x for x in arguments if is_location(density, x)), None)
     if location is not None:
         arguments[location] = pt.constant(np.float64(0))
-    op = ScoreMoments(marked, list(arguments), moving, density.discrete)
+    op = ScoreMoments(marked, list(arguments), moving, _supports(observed.rv, density.discrete))
     return Blockwise(op)(*arguments.values())

@@ -17,10 +17,12 @@ from pymc_mdl.core.errors import (
     NumericalError,
     UnsupportedModelError,
 )
+from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.generic.expectation import allow_compilation
-from pymc_mdl.fisher.parts import op_of
+from pymc_mdl.fisher.parts import op_of, support_ndim
 from pymc_mdl.fisher.points import checked_point
 from pymc_mdl.fisher.registry import information_factor
+from pymc_mdl.fisher.rules import leaves_certainty
 from pymc_mdl.graph.batched import lift
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
@@ -63,12 +65,19 @@ def _factors(description: ModelDescription) -> _Factors:
     slopes = Direction({coordinates.theta: axis})(*coordinates.values.values())
     slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
     direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
-    factors = {
-        observed: information_factor(observed, direction) for observed in description.observed
-    }
+    factors = {observed: _factor(observed, direction) for observed in description.observed}
     return _Factors(
         variables, coordinates, axis, {o: f for o, f in factors.items() if f is not None}
     )
+
+
+def _factor(observed: ObservedVariable, direction: Direction) -> Variable | None:
+    """Infinite, unlike the factor that is integrated, where the point is exactly on an edge."""
+    factor, cells = information_factor(observed, direction), cells_of(observed)
+    if factor is None or cells is None:
+        return factor
+    on_edge = leaves_certainty(cells.probabilities, *direction(cells.probabilities)).any(-1)
+    return pt.switch((on_edge & (cells.trials > 0))[..., None], np.inf, factor)
 
 
 def _counted(description: ModelDescription, observed: ObservedVariable) -> np.ndarray:
@@ -76,7 +85,7 @@ def _counted(description: ModelDescription, observed: ObservedVariable) -> np.nd
     if observed.name in description.present:
         return description.present[observed.name].astype(float)
     shape = description.values[observed.value].shape
-    return np.ones(shape[: len(shape) - observed.rv.owner.op.ndim_supp])
+    return np.ones(shape[: len(shape) - support_ndim(observed.rv)])
 
 
 def fisher_graph(

@@ -4,11 +4,22 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
+import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.distributions.mixture import MixtureRV
 from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.fisher.parts import is_distribution, parameters, scalar_op_of, written_out
+from pymc_mdl.fisher.generic.density import Density, NotSeparableError, density_of
+from pymc_mdl.fisher.generic.landmarks import summands
+from pymc_mdl.fisher.parts import (
+    has_custom_part,
+    is_distribution,
+    parameters,
+    scalar_op_of,
+    unwrapped,
+    written_out,
+)
 from pymc_mdl.graph.batched import lift
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 from pymc_mdl.graph.tangents import Direction
@@ -19,7 +30,7 @@ def _inner_distributions(variable: Variable) -> Iterator[Variable]:
     if (expression := written_out(variable)) is not None:
         yield from _inner_distributions(expression)
     elif is_distribution(variable):
-        yield variable
+        yield unwrapped(variable)
         for part in filter(is_distribution, parameters(variable)):
             yield from _inner_distributions(part)
     elif scalar_op_of(variable) is not None:
@@ -31,9 +42,41 @@ def _mixtures(observed: ObservedVariable) -> list[Variable]:
     return [rv for rv in _inner_distributions(observed.rv) if isinstance(rv.owner.op, MixtureRV)]
 
 
+def _written_mixtures(observed: ObservedVariable) -> list[list[list[tuple[Variable, int]]]]:
+    """The parameters of each component, where a custom logp adds up different densities."""
+    if not has_custom_part(observed.rv):
+        return []
+    try:
+        density = density_of(observed.rv)
+    except (NotSeparableError, NotImplementedError):
+        return []
+
+    found = [
+        [_shaping(term, density, ps.Add) for term in terms]
+        for terms in summands(density.logp, density.y)
+    ]
+    return [
+        [[(density.arguments[x], 0) for x in used] for used in components]
+        for components in found
+        if any(used != components[0] for used in components)
+    ]
+
+
+def _shaping(term: Variable, density: Density, weighting: type) -> set[Variable]:
+    """The parameters of a term, less its weight: what is added to its log or multiplies it."""
+    reached, op = set(ancestors([term])), scalar_op_of(term)
+    if density.y not in reached:
+        return set()
+    if isinstance(op, ps.Log) and weighting is ps.Add:
+        return _shaping(term.owner.inputs[0], density, ps.Mul)
+    if isinstance(op, weighting):
+        return set().union(*(_shaping(x, density, weighting) for x in term.owner.inputs))
+    return reached.intersection(density.arguments)
+
+
 def is_mixture(observed: ObservedVariable) -> bool:
-    """Whether the distribution is or wraps a ``pm.Mixture``. Zero-inflated ones count."""
-    return bool(_mixtures(observed))
+    """Whether the distribution is or wraps a mixture. Zero-inflated ones count."""
+    return bool(_mixtures(observed) or _written_mixtures(observed))
 
 
 def has_free_components(description: ModelDescription, observed: ObservedVariable) -> bool:
@@ -41,8 +84,8 @@ def has_free_components(description: ModelDescription, observed: ObservedVariabl
 
     Means of μ and μ + δ count. Components that only share their free parameters do not.
     """
-    for mixture in _mixtures(observed):
-        components = [_own_parameters(component) for component in parameters(mixture)[1:]]
+    built_in = [[*map(_own_parameters, parameters(rv)[1:])] for rv in _mixtures(observed)]
+    for components in built_in + _written_mixtures(observed):
         slopes = [_slopes(description, tensors) for tensors in components]
         if len(components) == 1:
             slopes = _unstacked(slopes[0], [core for _, core in components[0]])
@@ -57,13 +100,13 @@ def _own_parameters(component: Variable) -> list[tuple[Variable, int]]:
     found = []
     for rv in [component, *_inner_distributions(component)]:
         tensors = parameters(rv)
-        cores = rv.owner.op.ndims_params or [0] * len(tensors)
+        cores = getattr(rv.owner.op, "ndims_params", None) or [0] * len(tensors)
         found += [pair for pair in zip(tensors, cores, strict=True) if not is_distribution(pair[0])]
     return found
 
 
 def _slopes(description: ModelDescription, tensors: list[tuple[Variable, int]]) -> list[np.ndarray]:
-    """Each tensor's derivatives at an arbitrary point, with the model's parameters on a last axis."""
+    """Each tensor's derivatives at an arbitrary point, with the free entries on a last axis."""
     moving = [variable for variable in description.in_likelihood if not variable.discrete]
     seeds = {v.value: pt.tensor(dtype="float64", shape=v.shape) for v in moving}
     tangents = Direction(seeds)(*(tensor for tensor, _ in tensors))

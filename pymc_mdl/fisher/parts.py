@@ -4,6 +4,8 @@ from typing import Any
 
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pymc.dims.distributions.censored import DimCensoredRV
+from pymc.dims.distributions.core import DimSymbolicRandomVariable
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.truncated import TruncatedRV
@@ -12,6 +14,7 @@ from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import SpecifyShape
+from pytensor.xtensor.basic import XTensorFromTensor, XTypeCastOp
 
 
 def op_of(variable: Variable) -> Any:
@@ -27,7 +30,28 @@ def is_custom(op: Any) -> bool:
 
 
 def is_distribution(variable: Variable) -> bool:
-    return isinstance(op_of(variable), RandomVariable | SymbolicRandomVariable)
+    kinds = RandomVariable | SymbolicRandomVariable | DimSymbolicRandomVariable
+    return isinstance(op_of(unwrapped(variable)), kinds)
+
+
+def unwrapped(variable: Variable) -> Variable:
+    """The variable without the transposes and conversions that ``pymc.dims`` leaves around it."""
+    while isinstance(op_of(variable), DimShuffle | SpecifyShape | XTypeCastOp):
+        variable = variable.owner.inputs[0]
+    return variable
+
+
+def support_ndim(rv: Variable) -> int:
+    """The number of axes of one observation."""
+    return getattr(op_of(unwrapped(rv)), "ndim_supp", 0)
+
+
+def has_custom_part(rv: Variable) -> bool:
+    """Whether any of the density was written by the user."""
+    op = op_of(unwrapped(rv))
+    named = isinstance(op, DimSymbolicRandomVariable) and not isinstance(op, DimCensoredRV)
+    inner = filter(is_distribution, parameters(rv))
+    return named or is_custom(getattr(op, "base_rv_op", op)) or any(map(has_custom_part, inner))
 
 
 def untruncated(rv: Variable) -> Variable:
@@ -36,9 +60,12 @@ def untruncated(rv: Variable) -> Variable:
 
 def parameters(rv: Variable) -> list[Variable]:
     """The Op's own parameters. Those of a mixture or a Censored include distributions."""
-    node = rv.owner
+    node = unwrapped(rv).owner
+    if isinstance(node.op, DimSymbolicRandomVariable):
+        named = node.inputs[: node.op.n_params]
+        return [x.owner.inputs[0] if isinstance(op_of(x), XTensorFromTensor) else x for x in named]
     if isinstance(node.op, TruncatedRV):
-        return [*parameters(untruncated(rv)), *node.inputs[-2:]]
+        return [*parameters(untruncated(node.default_output())), *node.inputs[-2:]]
     if isinstance(node.op, SymbolicRandomVariable) and node.op.extended_signature is None:
         return [x for x in node.inputs if isinstance(x.type, pt.TensorType)]
     return list(node.op.dist_params(node))

@@ -9,7 +9,7 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
-from pymc_mdl.fisher.parts import is_custom
+from pymc_mdl.fisher.parts import is_custom, support_ndim
 from pymc_mdl.graph.description import ObservedVariable
 from pymc_mdl.graph.tangents import Direction
 
@@ -30,7 +30,7 @@ def information_factor(observed: ObservedVariable, direction: Direction) -> Vari
     A is linear in the direction v. Its leading axes broadcast against the observations, and the
     sum of squares over its one last axis is vᵀ I v for a single observation.
     """
-    if observed.joined is not observed.value and observed.rv.owner.op.ndim_supp:
+    if observed.joined is not observed.value and support_ndim(observed.rv):
         raise UnsupportedModelError(
             f"Some observations of {observed.name!r} are only partly missing. Drop those rows, or "
             "compare the models by evidence and LOO."

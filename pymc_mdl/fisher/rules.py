@@ -6,6 +6,8 @@ from numbers import Real
 from operator import add
 from typing import Any
 
+import numpy as np
+import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph.basic import Variable
@@ -13,7 +15,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from pymc_mdl.core.errors import ArgumentError, UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
-from pymc_mdl.fisher.parts import parameters, unbroadcast
+from pymc_mdl.fisher.parts import parameters, scalar_op_of, unbroadcast
 from pymc_mdl.fisher.registry import FactorRule, custom_rules, factor_rule
 from pymc_mdl.graph.description import ObservedVariable
 from pymc_mdl.graph.tangents import Direction, Tangent, chain
@@ -137,10 +139,21 @@ def _cholesky(matrix: Rows) -> Rows:
         if _is_zero(whole):
             continue
         # What rounding leaves of a redundant parameter's pivot is no information.
-        root = pt.sqrt(rest[i] if rest[i] is whole else _or_nothing(rest[i], whole))
+        pivot = rest[i] if rest[i] is whole else _or_nothing(rest[i], whole)
+        root = pt.switch(pivot < 0, np.nan, _root(pivot))
         inverse = pt.switch(pt.eq(root, 0), 0.0, 1 / root)
         rows.append([0] * i + [root] + [x if _is_zero(x) else x * inverse for x in rest[i + 1 :]])
     return rows
+
+
+def _root(x: Variable) -> Variable:
+    """√|x|, factor by factor: 1/σ² leaves the range of floats long before σ = exp(η) does."""
+    op = scalar_op_of(x)
+    if isinstance(op, ps.Mul | ps.TrueDiv):
+        return x.owner.op(*map(_root, x.owner.inputs))
+    if isinstance(op, ps.Pow):
+        return abs(x.owner.inputs[0]) ** (x.owner.inputs[1] / np.float64(2))
+    return pt.sqrt(abs(pt.cast(x, "float64")))
 
 
 def _or_nothing(pivot: Variable, whole: Variable) -> Variable:
@@ -158,6 +171,11 @@ def combine(rows: Rows, slopes: Sequence[Tangent]) -> Variable | None:
         for row in rows
     ]
     return side_by_side([entry[..., None] for entry in entries])
+
+
+def leaves_certainty(chance: Variable, slope: Variable) -> Variable:
+    """Whether a chance is truly zero and rising, and not a far tail that has rounded to zero."""
+    return (chance <= 0) & (abs(slope) > 1e-6)
 
 
 def side_by_side(factors: Sequence[Variable | None]) -> Variable | None:

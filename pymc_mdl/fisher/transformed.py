@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.fisher.continuous import wald
 from pymc_mdl.fisher.fallback import factor_from_score
-from pymc_mdl.fisher.parts import is_distribution, op_of, scalar_op_of, written_out
+from pymc_mdl.fisher.parts import is_distribution, op_of, scalar_op_of, unwrapped, written_out
 from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, values_and_slopes
 from pymc_mdl.graph.description import ObservedVariable
@@ -25,7 +25,7 @@ _ONE_TO_ONE = ps.Add | ps.Sub | ps.Neg | ps.Mul | ps.TrueDiv | ps.Exp | ps.Log |
 def _written_out(op: Any, observed: ObservedVariable, direction: Direction) -> Variable | None:
     expression = written_out(observed.rv)
     while expression is not None:
-        if is_distribution(expression):
+        if is_distribution(expression) and expression is unwrapped(expression):
             return factor_of(expression, observed, direction)
         step = scalar_op_of(expression)
         inputs = expression.owner.inputs if isinstance(step, _ONE_TO_ONE) else []
@@ -33,7 +33,9 @@ def _written_out(op: Any, observed: ObservedVariable, direction: Direction) -> V
         if len(random) != 1 or random[0].broadcastable != expression.broadcastable:
             break
         [expression] = random
-        slopes = [x for x in direction(*(x for x in inputs if x is not expression)) if x is not None]
+        slopes = [
+            x for x in direction(*(x for x in inputs if x is not expression)) if x is not None
+        ]
         # A fixed one-to-one map of the observations leaves their information as it is.
         if not slopes:
             continue

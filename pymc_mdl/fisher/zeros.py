@@ -14,7 +14,7 @@ from pymc_mdl.fisher.discrete import negative_binomial
 from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import parameters, unbroadcast, untruncated
 from pymc_mdl.fisher.registry import factor_of, factor_rule
-from pymc_mdl.fisher.rules import Rows, combine, side_by_side, values_and_slopes
+from pymc_mdl.fisher.rules import Rows, combine, leaves_certainty, side_by_side, values_and_slopes
 from pymc_mdl.graph.description import ObservedVariable
 from pymc_mdl.graph.tangents import Direction, chain, or_zero
 
@@ -57,7 +57,9 @@ def _split_at_zero(rv: Variable, direction: Direction) -> _SplitAtZero | None:
     # Leaving zero out shrinks the information along its score, and nowhere else.
     length = sum(x**2 for x in score)
     kept = pt.sqrt(pt.maximum(1 - length / pt.expm1(-log_zero), 0))
-    along = [sum(x * row[j] for x, row in zip(score, rows, strict=True)) for j in range(len(slopes))]
+    along = [
+        sum(x * row[j] for x, row in zip(score, rows, strict=True)) for j in range(len(slopes))
+    ]
     scale = 1 / pt.sqrt(-pt.expm1(log_zero))
     shrunk = [
         [scale * (entry - (1 - kept) * x * a / length) for entry, a in zip(row, along, strict=True)]
@@ -78,9 +80,11 @@ def _two_parts(
     variance = zero * positive
     # A chance that has rounded to 0 or 1 lies where its information has vanished.
     scale = pt.switch(variance <= 0, 0.0, 1 / pt.sqrt(variance))
+    if slope is not None:
+        slope = chain(slope, pt.switch(leaves_certainty(variance, slope), np.inf, scale))
     return side_by_side(
         [
-            None if slope is None else chain(slope, scale)[..., None],
+            None if slope is None else slope[..., None],
             None if inner is None else chain(pt.sqrt(positive)[..., None], inner),
         ]
     )
@@ -120,4 +124,6 @@ def _zero_inflated(op: Any, observed: ObservedVariable, direction: Direction) ->
         return None
     zero, positive = pt.exp(split.log_zero), -pt.expm1(split.log_zero)
     slope = or_zero(d_psi, psi) * positive - chain(psi * zero, split.d_log_zero)
-    return _two_parts(_weight(weights, 0) + psi * zero, psi * positive, slope, split.positive_factor)
+    return _two_parts(
+        _weight(weights, 0) + psi * zero, psi * positive, slope, split.positive_factor
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from pymc_mdl.fisher import information_factor
 from pymc_mdl.fisher.fallback import factor_from_score
@@ -112,3 +112,48 @@ def test_against_the_fallback(name):
         batch_information(model, points, information_factor),
         tolerance=1e-5,
     )
+
+
+HUGE = np.logspace(9, 17, 9)
+# Name: the distribution, its parameters at extreme values, and the limit of the determinant.
+LIMITS = {
+    "Normal": (pm.Normal, {"mu": 1, "sigma": 1 / HUGE}, 2 * HUGE**4),
+    "Gamma": (pm.Gamma, {"mu": 1, "sigma": HUGE**-0.5}, 2 * HUGE**2),
+    "Beta": (pm.Beta, {"mu": 0.5, "nu": HUGE}, 2 / HUGE),
+    "small Beta": (pm.Beta, {"mu": 0.5, "nu": 1 / HUGE}, 8 * HUGE**2),
+    "StudentT": (pm.StudentT, {"nu": HUGE}, 3.5 / HUGE**4),
+    "VonMises": (pm.VonMises, {"mu": 0, "kappa": HUGE}, 0.5 / HUGE),
+    "flat VonMises": (pm.VonMises, {"mu": 0, "kappa": 1 / HUGE}, 0.25 / HUGE**2),
+    "NegativeBinomial": (pm.NegativeBinomial, {"mu": 3, "alpha": HUGE}, 1.5 / HUGE**4),
+    "TruncatedNormal": (
+        lambda name, **free: pm.TruncatedNormal(name, **free, lower=0),
+        {"mu": -HUGE},
+        1 / HUGE**2,
+    ),
+    "HurdleGamma": (
+        lambda name, **free: pm.HurdleGamma(name, 0.5, **free, beta=1),
+        {"alpha": 1 / HUGE},
+        0.5 * special.polygamma(1, 1 / HUGE),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_extreme_parameters_keep_their_digits(name):
+    distribution, values, expected = LIMITS[name]
+    model = model_of(distribution, dict.fromkeys(values, 0))
+    points = np.column_stack(np.broadcast_arrays(*values.values()))
+
+    found = batch_information(model, points, information_factor)
+
+    np.testing.assert_allclose(np.linalg.det(found), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("eta", [-700, -400, 400, 700])
+def test_log_links_over_the_whole_range_of_floats(eta):
+    def make(name, eta, observed):
+        pm.Normal(name, 0, pm.math.exp(eta), observed=observed)
+        pm.Exponential("time", scale=pm.math.exp(eta), observed=observed)
+        pm.Poisson("count", pm.math.exp(-720 + eta / 1000), observed=observed)
+
+    assert information(make, {"eta": eta}).item() == pytest.approx(3)

@@ -97,7 +97,9 @@ def test_gaussian_random_walk():
 def test_multivariate_random_walk():
     def make(name, a, b, observed):
         start = pm.MvNormal.dist(np.zeros(3), np.eye(3))
-        pm.MvGaussianRandomWalk(name, a * X[0], cov=covariance(a, b), init_dist=start, observed=observed)
+        pm.MvGaussianRandomWalk(
+            name, a * X[0], cov=covariance(a, b), init_dist=start, observed=observed
+        )
 
     expected = normal_information(lambda a, b: (a * X[0], covariance(a, b)), [0.7, 0.3])
     assert_same_information(information(make, {"a": 0.7, "b": 0.3}, np.ones((5, 3))), 4 * expected)

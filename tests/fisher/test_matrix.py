@@ -75,9 +75,18 @@ def test_points_that_the_constraints_or_the_likelihood_exclude():
             fisher_information(model, {"p": p, "sigma": sigma})
 
 
-def test_infinite_information_is_an_error():
+@pytest.mark.parametrize(
+    ("distribution", "point"),
+    [
+        (pm.Poisson, {"mu": 0}),
+        (pm.Bernoulli, {"p": 0}),
+        (pm.Bernoulli, {"p": 1}),
+        (pm.HurdlePoisson, {"psi": 1, "mu": 2}),
+    ],
+)
+def test_infinite_information_is_an_error(distribution, point):
     with pytest.raises(NumericalError, match="infinite"):
-        information(pm.Poisson, {"mu": 0.0})
+        information(distribution, point)
 
 
 @pytest.mark.parametrize("function", [fisher_graph, lambda m: fisher_information(m, {})])
@@ -145,7 +154,9 @@ def with_missing_data():
     "error", "ignore::pymc.exceptions.ImputationWarning", "ignore:invalid value encountered in cast"
 )
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", pytest.param(None, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("build", [constant_information, by_quadrature, learning, with_missing_data])
+@pytest.mark.parametrize(
+    "build", [constant_information, by_quadrature, learning, with_missing_data]
+)
 def test_the_graph_compiles(build, mode):
     with pm.Model() as model:
         build()

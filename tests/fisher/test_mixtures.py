@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 
 from pymc_mdl.fisher.mixtures import has_free_components, is_mixture
@@ -19,7 +20,19 @@ def family(cls, *args, **kwargs):
     return lambda name, **data: cls(name, *args, **kwargs, **data)
 
 
+def written(*parameters):
+    def logp(y, w, first, second):
+        return pt.logaddexp(
+            pt.log(w[..., 0]) + pm.logp(normal(first), y),
+            pt.log(w[..., 1]) + pm.logp(normal(second), y),
+        )
+
+    weights = pm.Dirichlet("w", [1, 1])
+    return family(pm.CustomDist, weights, *parameters, logp=logp, signature="(k),(),()->()")
+
+
 FREE = {
+    "written by hand": lambda t: written(t[0], t[1]),
     "two means": lambda t: mixture(normal(t[0], t[2]), normal(t[1], t[2])),
     "mean and distance": lambda t: mixture(normal(t[0]), normal(t[0] + t[1])),
     "two slopes": lambda t: mixture(normal(t[0] * X), normal(t[1] * X)),
@@ -34,6 +47,7 @@ FREE = {
     ),
 }
 FIXED = {
+    "contaminant by hand": lambda t: written(t[0], 3.0),
     "zero-inflated": lambda t: family(pm.ZeroInflatedNegativeBinomial, t[0], t[1], t[2]),
     "contaminant": lambda t: mixture(normal(t[0], t[1]), pm.Uniform.dist(-9, 9)),
     "wider copy": lambda t: mixture(normal(t[0], t[1]), normal(t[0], 10 * t[1])),
@@ -43,6 +57,9 @@ FIXED = {
     "stacked, shared spread": lambda t: family(pm.NormalMixture, [0.5, 0.5], [0, 2], t[2]),
 }
 PLAIN = {
+    "folded": lambda t: family(
+        pm.CustomDist, t[0], dist=lambda mu, size: abs(normal(mu, size=size))
+    ),
     "normal": lambda t: family(pm.Normal, t[0], t[1]),
     "hurdle": lambda t: family(pm.HurdlePoisson, t[0], t[1]),
 }

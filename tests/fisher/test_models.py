@@ -67,7 +67,9 @@ def test_q_learning_with_several_participants():
         return np.array(history)
 
     found = fisher_information(model, {"rate": [0.1, 0.4, 0.8], "beta": 3})
-    assert_same_information(found.values, categorical_information(probabilities, [0.1, 0.4, 0.8, 3]))
+    assert_same_information(
+        found.values, categorical_information(probabilities, [0.1, 0.4, 0.8, 3])
+    )
 
 
 def regression(x=X, observed=X, **keywords):
@@ -145,6 +147,17 @@ def test_the_fallback_with_dims_and_with_missing_data():
     point = {"mu": 0.3, "sigma": 1, "nu": 2}
     missing = information(pm.ExGaussian, point, np.array([1, np.nan, 2]))
     assert_same_information(missing, 2 * information(pm.ExGaussian, point))
+
+
+def test_dims_in_another_order():
+    shapes = np.arange(1.0, 9).reshape(2, 4)
+    with pm.Model(coords={"row": range(4), "column": range(2)}) as model:
+        alpha = pmd.HalfNormal("a") * pmd.as_xtensor(shapes, dims=("column", "row"))
+        observed = pmd.as_xtensor(shapes.T, dims=("row", "column"))
+        pmd.Weibull("y", alpha, 2, observed=observed, dims=("row", "column"))
+
+    expected = 8 * ((1 - np.euler_gamma) ** 2 + np.pi**2 / 6) / 0.5**2
+    assert fisher_information(model, {"a": 0.5}).item() == pytest.approx(expected)
 
 
 def test_zero_sum_effects():

@@ -21,12 +21,23 @@ from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.special import LogAddExp, LogSumExp
 from pytensor.tensor.subtensor import Subtensor
 
-from pymc_mdl.fisher.parts import is_distribution, op_of, scalar_op_of, tensor_parameters
+from pymc_mdl.fisher.generic.floors import without_floors
+from pymc_mdl.fisher.parts import (
+    has_custom_part,
+    is_distribution,
+    op_of,
+    scalar_op_of,
+    tensor_parameters,
+)
 from pymc_mdl.graph.batched import evaluate
+from pymc_mdl.graph.rewriting import without_dims
 from pymc_mdl.graph.tangents import substitute
 
 type Index = tuple[int | str, ...]
 """For each axis of a tensor, a fixed position or the name of an axis of the observations."""
+
+
+_ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero | ps.Floor | ps.Ceil
 
 
 class NotSeparableError(Exception):
@@ -62,16 +73,22 @@ def density_of(rv: Variable) -> Density:
     stand_ins = {x: x.type() for x in tensor_parameters(rv) if not isinstance(x, Constant)}
     [detached] = substitute([rv], stand_ins)
     choices = [x for x in ancestors([detached]) if isinstance(op_of(x), pm.Categorical.rv_type)]
-    [detached] = substitute([detached], {x: _Choice().make_node(*x.owner.inputs).out for x in choices})
+    [detached] = substitute(
+        [detached], {x: _Choice().make_node(*x.owner.inputs).out for x in choices}
+    )
     value = rv.type()
-    logp = pm.logp(detached, value, warn_rvs=False)
+    [logp] = without_dims([pm.logp(detached, value, warn_rvs=False)])
     if logp.ndim != rv.ndim:
         raise NotSeparableError
     reader = _Reader(value, {new: old for old, new in stand_ins.items()})
     formula = reader.entry(logp, reader.rows, True)
+    if has_custom_part(rv):
+        formula = without_floors(formula, reader.y)
     used = set(ancestors([formula]))
     arguments = {scalar: tensor for scalar, tensor in reader.arguments.items() if scalar in used}
-    return Density(reader.y, formula, arguments, not rv.dtype.startswith("float"))
+    uses_of_y = [scalar_op_of(x) for x in used if x.owner and reader.y in x.owner.inputs]
+    rounded = bool(uses_of_y) and all(isinstance(op, _ROUNDING) for op in uses_of_y)
+    return Density(reader.y, formula, arguments, rounded or not rv.dtype.startswith("float"))
 
 
 class _Reader:
@@ -115,12 +132,15 @@ class _Reader:
             [whole] = variable.owner.inputs
             axes = range(whole.ndim) if op.axis is None else np.ravel(op.axis) % whole.ndim
             # Only an axis beyond those of the observations, such as a mixture's, is unrolled.
-            if len(axes) != 1 or whole.ndim <= len(self.rows) or not whole.type.shape[axes[0]]:
+            extra = len(axes) == 1 and whole.ndim > len(self.rows) and whole.type.shape[axes[0]]
+            if not extra or self.value not in ancestors([whole]):
                 return None
             before, after = index[: axes[0]], index[axes[0] :]
             positions = range(whole.type.shape[axes[0]])
             terms = [self.entry(whole, (*before, j, *after), True) for j in positions]
-            return reduce(pt.logaddexp if isinstance(op, LogSumExp) else Elemwise(op.scalar_op), terms)
+            return reduce(
+                pt.logaddexp if isinstance(op, LogSumExp) else Elemwise(op.scalar_op), terms
+            )
         if isinstance(op, OpFromGraph) and not is_distribution(variable):
             return self.entry(op.fgraph.bind(variable.owner.inputs)[variable.index], index, True)
         return None

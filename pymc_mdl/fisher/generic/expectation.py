@@ -13,7 +13,7 @@ from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 
 from pymc_mdl.fisher.generic.landmarks import Anchored
-from pymc_mdl.fisher.generic.quadrature import Integrand, score_moments
+from pymc_mdl.fisher.generic.quadrature import Integrand, Support, score_moments
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.batched.rules import Kernel, kernel_for
 from pymc_mdl.graph.tangents import Direction, or_zero, substitute
@@ -61,9 +61,13 @@ class ScoreMoments(Op):
     """From scalar parameters to the m columns of R, with RᵀR = E[s sᵀ], and the m means of s."""
 
     def __init__(
-        self, density: Anchored, parameters: list[Variable], moving: list[Variable], discrete: bool
+        self,
+        density: Anchored,
+        parameters: list[Variable],
+        moving: list[Variable],
+        supports: Sequence[Support],
     ) -> None:
-        self.size, self.discrete = len(moving), discrete
+        self.size, self.supports = len(moving), supports
         one = pt.constant(np.float64(1))
         scores = [or_zero(Direction({x: one})(density.logp)[0], one) for x in moving]
         self.scores = _Staged(density, parameters, [density.logp, *scores])
@@ -86,7 +90,9 @@ class ScoreMoments(Op):
             cell[0] = np.asarray(result)
 
     def pullback(self, inputs: Sequence[Variable], outputs: Any, cotangents: Any) -> list[Variable]:
-        reason = "Information by quadrature has no gradient. Add a closed form with register_fisher."
+        reason = (
+            "Information by quadrature has no gradient. Add a closed form with register_fisher."
+        )
         return [grad_not_implemented(self, i, x, reason) for i, x in enumerate(inputs)]
 
     def evaluate(self, *parameters: np.ndarray) -> list[np.ndarray]:
@@ -103,14 +109,20 @@ class ScoreMoments(Op):
         return [x[..., which].reshape(x.shape[:-1] + arrays.shape[1:]) for x in outputs]
 
     def _moments(self, points: np.ndarray) -> np.ndarray:
+        """On the first support that holds a mass of one."""
+        moments = np.full((self.size + 1, self.size + 1, points.shape[1]), np.nan)
+        for support in self.supports:
+            if (pending := np.isnan(moments[0, 0])).any():
+                moments[..., pending] = self._moments_on(support, points[:, pending])
+        return moments
+
+    def _moments_on(self, support: Support, points: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray(points)
         marks = np.vstack([np.resize(x, points.shape[1]) for x in self.landmarks(*points[:, None])])
         components = [_first_output(staged.at(points)) for staged in self.components]
         anchors, atoms = np.split(marks.astype(float), [self.anchor_count])
         scores = self.scores.at(points)
-        return score_moments(
-            Integrand(scores, components, self.size + 1, anchors, atoms, self.discrete)
-        )
+        return score_moments(Integrand(scores, components, self.size + 1, anchors, atoms, support))
 
 
 def _first_output(function: partial[np.ndarray]) -> Any:
@@ -133,7 +145,7 @@ def _batched(op: ScoreMoments, node: Apply) -> Kernel:
 
 @cache
 def allow_compilation() -> None:
-    """Tell PyTensor's Numba backend, which is slow to import, that the Op is meant to call NumPy."""
+    """Tell the Numba backend, which is slow to import, that the Op is meant to call NumPy."""
     from pytensor.link.numba.dispatch.basic import generate_fallback_impl, numba_funcify
 
     @numba_funcify.register(ScoreMoments)

@@ -105,7 +105,7 @@ def anchored(density: Density) -> Anchored:
     logp = new.get(logp, logp)
     anchors = [roots[x] for x in ancestors([logp]) if x in roots]
     anchors = list(dict.fromkeys([*anchors, *edges])) or [lines[density.y].root]
-    components = [logp, *(x for x in _summands(logp) if offset in ancestors([x]))]
+    components = [logp, *dict.fromkeys(x for terms in summands(logp, offset) for x in terms)]
     return Anchored(anchor, offset, logp, anchors, atoms, edges, components)
 
 
@@ -123,21 +123,24 @@ def _settle_equalities(logp: Variable, y: Variable) -> Variable:
     return new.get(logp, logp)
 
 
-def _summands(logp: Variable) -> list[Variable]:
-    """The logs of the terms of every sum that the formula takes the log of."""
-    found = []
+def summands(logp: Variable, y: Variable) -> list[list[Variable]]:
+    """For each sum that the formula takes the log of, the logs of the terms that involve y."""
+    sums = []
     for x in ancestors([logp]):
         if isinstance(op_of(x), LogAddExp):
-            found += [term for term in x.owner.inputs if not isinstance(op_of(term), LogAddExp)]
-        elif isinstance(scalar_op_of(x), ps.Log) and len(terms := _terms(x.owner.inputs[0])) > 1:
-            found += [pt.log(term) for term in terms if isinstance(scalar_op_of(term), ps.Mul)]
-    return found
+            sums.append(_operands(x, LogAddExp))
+        elif isinstance(scalar_op_of(x), ps.Log):
+            terms = _operands(x.owner.inputs[0], ps.Add)
+            if len(terms) > 1:
+                products = ps.Mul | ps.TrueDiv | ps.Exp
+                sums.append([pt.log(t) for t in terms if isinstance(scalar_op_of(t), products)])
+    return [[term for term in terms if y in ancestors([term])] for terms in sums]
 
 
-def _terms(total: Variable) -> list[Variable]:
-    if not isinstance(scalar_op_of(total), ps.Add):
+def _operands(total: Variable, kind: type) -> list[Variable]:
+    if not isinstance(scalar_op_of(total) or op_of(total), kind):
         return [total]
-    return [term for part in total.owner.inputs for term in _terms(part)]
+    return [term for part in total.owner.inputs for term in _operands(part, kind)]
 
 
 def is_location(density: Density, parameter: Variable) -> bool:

@@ -65,7 +65,9 @@ def sides_of(anchors: np.ndarray, discrete: bool) -> Sides:
     gaps = np.nan_to_num(np.diff(anchors, axis=0), nan=np.inf) - discrete
     half = np.floor(gaps / 2) if discrete else gaps / 2
     end = np.full((1, anchors.shape[1]), np.inf)
-    reach = np.array([np.vstack([end, np.where(gaps < np.inf, gaps - half, 0)]), np.vstack([half, end])])
+    reach = np.array(
+        [np.vstack([end, np.where(gaps < np.inf, gaps - half, 0)]), np.vstack([half, end])]
+    )
     side, which, point = np.nonzero((reach > 0) & np.isfinite(anchors))
     return Sides(point, anchors[which, point], 2.0 * side - 1, reach[side, which, point], discrete)
 

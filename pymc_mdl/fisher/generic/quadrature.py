@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,14 @@ _BLOCK = 2**14 // NODES
 """Panels evaluated together: their arrays stay in the processor's cache."""
 
 
+class Support(NamedTuple):
+    """The numbers to sum or integrate over."""
+
+    discrete: bool
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
 @dataclass(frozen=True)
 class Integrand:
     logp_and_scores: AtOffsets
@@ -26,7 +35,7 @@ class Integrand:
     anchors: np.ndarray
     atoms: np.ndarray
     """Both of shape (landmark, point). A discrete distribution needs no atoms."""
-    discrete: bool
+    support: Support
 
     def roots(
         self, point: np.ndarray, anchor: np.ndarray, offsets: np.ndarray, log_scale: np.ndarray
@@ -47,10 +56,13 @@ class Integrand:
 def score_moments(integrand: Integrand) -> np.ndarray:
     """E[v vᵀ] for v = (1, scores), of shape (size, size, point). NaN where it cannot be trusted."""
     count = integrand.anchors.shape[1]
-    anchors = _distinct(np.floor(integrand.anchors) if integrand.discrete else integrand.anchors)
+    discrete, lower, upper = integrand.support
+    anchors = np.vstack([integrand.anchors, np.full((2, count), [[lower], [upper]])])
+    anchors = _distinct(np.clip(np.floor(anchors) if discrete else anchors, lower, upper))
     anchors[0] = np.nan_to_num(anchors[0])
-    atoms = anchors if integrand.discrete else _distinct(integrand.atoms)
-    sides = layout.sides_of(anchors, integrand.discrete)
+    atoms = anchors if discrete else _distinct(integrand.atoms)
+    sides = layout.sides_of(anchors, discrete)
+    sides = sides[sides.anchor != np.where(sides.sign < 0, lower, upper)]
     at_atoms = integrand.roots(
         np.tile(np.arange(count), len(atoms)), atoms.ravel(), np.zeros((1, atoms.size)), np.zeros(1)
     ).reshape(integrand.size, *atoms.shape)
@@ -63,7 +75,7 @@ def score_moments(integrand: Integrand) -> np.ndarray:
         spread = _between_anchors(integrand, sides[pending[sides.point]], count, grid)
         # A formula may also single out a value that holds no mass, as in 0 × log 0.
         real = spread[0, 0] + at_atoms[0] ** 2 < 1 + MASS_TOLERANCE
-        masses = np.where(real | integrand.discrete, at_atoms, 0.0)
+        masses = np.where(real | discrete, at_atoms, 0.0)
         total = spread + np.einsum("iap,jap->ijp", masses, masses)
         passed = pending & (abs(total[0, 0] - 1) < MASS_TOLERANCE) & np.isfinite(total).all((0, 1))
         moments[..., passed] = total[..., passed]
@@ -89,8 +101,10 @@ def _by_point(point: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
 def _between_anchors(
     integrand: Integrand, sides: Sides, count: int, grid: np.ndarray
 ) -> np.ndarray:
-    panels, at_far_ends = _first_panels(integrand, sides, count, grid)
     total = np.zeros((integrand.size, integrand.size, count))
+    if not len(sides.point):
+        return total
+    panels, at_far_ends = _first_panels(integrand, sides, count, grid)
     used = np.zeros(count, dtype=int)
     while len(panels.side):
         panels = panels.ready()
@@ -104,7 +118,8 @@ def _between_anchors(
         rough = (errors > _PANEL_TOLERANCE * abs(sizes[:, point])).any(0)
         total += _by_point(point[~rough], sums[..., ~rough], count)
         used += np.bincount(point, minlength=count)
-        total[..., point[rough & (used[point] > _MOST_PANELS)]] = np.nan
+        hopeless = (used > _MOST_PANELS) | (sizes[0] > 1e3)
+        total[..., point[rough & hopeless[point]]] = np.nan
         panels = panels[rough & np.isfinite(total).all((0, 1))[point]].halved()
     # What has not died away at the end of the range of floats may well be infinite.
     diverges = (at_far_ends > 1e-8 * np.einsum("iip->ip", total)).any(0) & (total[0, 0] > 0)

@@ -27,15 +27,19 @@ def support_moves(density: Density, marked: Anchored, moving: Sequence[Variable]
     # Half of the values are fit to be probabilities, and a quarter to be a shape above 2.
     logs = np.random.default_rng(0).uniform(-2, 2, (len(parameters), 1, _PROBES))
     logp = Program([marked.logp]).bind([marked.anchor, marked.offset, *parameters], {})
-    offsets = np.array([-_NEAR, _NEAR, -_NEARER, _NEARER])[:, None]
+    offsets = np.array([-_NEAR, _NEAR, -_NEARER, _NEARER, 0])[:, None]
     for place in Program(places).bind(parameters, {})(*np.exp(logs)):
         [values] = logp(place, offsets, *np.exp(logs))
-        values = np.broadcast_to(np.where(np.isfinite(values), values, -np.inf), (4, _PROBES))
-        near, nearer = values[:2].max(0), values[2:].max(0)
+        values = np.broadcast_to(np.where(np.isfinite(values), values, -np.inf), (5, _PROBES))
+        near, nearer = values[:2].max(0), values[2:4].max(0)
+        if (values[4] > nearer + 1e-6).any():
+            return True
         seen = (near > -np.inf) & (nearer > -np.inf)
         # The density behaves as the distance to this power, which must exceed one at an end.
         power = (nearer[seen] - near[seen]) / np.log(_NEARER / _NEAR)
-        jumps = nearer[seen] - values[2:, seen].min(0) > 1e-6
-        if (jumps & (abs(power) < 1e-9)).any() or (seen.any() and (jumps & (power < 1 + 1e-9)).all()):
+        jumps = nearer[seen] - values[2:4, seen].min(0) > 1e-6
+        if (jumps & (abs(power) < 1e-9)).any() or (
+            seen.any() and (jumps & (power < 1 + 1e-9)).all()
+        ):
             return True
     return False

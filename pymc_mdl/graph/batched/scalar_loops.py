@@ -47,7 +47,7 @@ def _scalar_loop(loop: Any, node: Apply) -> Kernel:
         for output in outputs:
             if output.dtype.kind == "f":
                 output[:, active] = np.nan
-        outputs = [output.reshape(shape) for output in outputs]
-        return outputs[0] if len(outputs) == 1 else outputs
+        shaped = [output.reshape(shape) for output in outputs]
+        return shaped[0] if len(shaped) == 1 else shaped
 
     return kernel
