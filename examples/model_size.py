@@ -6,6 +6,7 @@ Runs on simulated data. Any experiment can be given a file instead:
 """
 
 import argparse
+import io
 import lzma
 from pathlib import Path
 
@@ -38,12 +39,13 @@ def simulate_series(rng, n=307):
 
 
 def read_table(path):
-    table = pd.read_csv(path, encoding="utf-8-sig").dropna(how="all")
+    text = path.read_text(encoding="utf-8-sig").lstrip()
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    table = pd.read_csv(io.StringIO(text), sep=separator).dropna(how="all")
+    table = table.loc[:, ~table.columns.str.match("Unnamed: ") | table.notna().any()]
     if pd.to_numeric(table.columns, errors="coerce").notna().any():
         raise ValueError("the first line holds numbers. Add a header line that names the columns.")
-    if any(mark in name for name in table.columns for mark in ";\t"):
-        raise ValueError("the columns are not separated by commas. Save the file with commas.")
-    if table.columns.str.match("Unnamed: ").any() or not table.index.dtype.kind == "i":
+    if table.columns.str.match("Unnamed: ").any() or table.index.dtype.kind != "i":
         raise ValueError("a column has no name. Start with the header line, and save no index.")
     return table
 
@@ -53,7 +55,11 @@ def read_series(path):
     if table.shape[1] > 2:
         raise ValueError(f"it has the columns {list(table)}. Keep only the dates and the values.")
     if table.shape[1] == 2:
-        dates = pd.to_datetime(table.iloc[:, 0].astype(str).str.strip(), format="ISO8601")
+        written = table.iloc[:, 0].astype(str).str.strip()
+        dates = pd.to_datetime(written, format="ISO8601", errors="coerce")
+        if dates.isna().any():
+            first = written[dates.isna()].iloc[0]
+            raise ValueError(f"{first!r} in the first column is not a date written as 1974-06-01.")
         table = table.set_index(dates).sort_index()
     return table.iloc[:, -1]
 

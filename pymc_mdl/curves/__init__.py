@@ -4,6 +4,7 @@ from pymc_mdl.curves.concavity import Concavity
 from pymc_mdl.curves.curve import Curve
 from pymc_mdl.curves.gaussian import GaussianMixtureFit, gaussian_mixture
 from pymc_mdl.curves.markov import MarkovMixtureFit, markov_mixture
+from pymc_mdl.curves.scanning import ScanFit, scan
 from pymc_mdl.curves.subsets import SubsetFit, best_subset, lags
 
 __all__ = [
@@ -11,9 +12,11 @@ __all__ = [
     "Curve",
     "GaussianMixtureFit",
     "MarkovMixtureFit",
+    "ScanFit",
     "SubsetFit",
     "best_subset",
     "gaussian_mixture",
     "lags",
     "markov_mixture",
+    "scan",
 ]

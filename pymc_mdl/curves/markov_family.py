@@ -24,7 +24,7 @@ class MarkovFamily:
         ones = sparse.csr_array(np.ones((len(self.weights), 1)))
         self.features = sparse.hstack([ones, data.counts], format="csr")
         steps = self.weights * data.counts.sum(axis=1)
-        self.tolerance = max(0.005, 1e-5 * steps.sum())
+        self.tolerance = max(0.005, 2e-5 * steps.sum())
         # Long and common sequences say most about the chains.
         self.chance = np.minimum(steps * (SAMPLE_ROWS / steps.sum()), 1.0)
         _, self.group_start, self.group = np.unique(

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 PANELS = ("fit", "gain", "score")
 LABELS = {
     "log_lik": "log likelihood",
-    "rss": "residual sum of squares",
     "log_evidence": "log evidence",
     "elpd_loo": "ELPD (LOO)",
     "cp": "Mallows' Cp",
@@ -64,7 +63,9 @@ def plot_curve(curve: Curve, *, backend: str | None = None, **pc_kwargs: Any) ->
         [line.reindex(sizes) for line in series.values()],
         coords={"panel": list(PANELS), "size": sizes.to_numpy()},
     )
-    pc_kwargs["figure_kwargs"] = {"figsize": (12, 3.6), **pc_kwargs.get("figure_kwargs", {})}
+    layout = {"layout": "constrained"} if backend == "matplotlib" else {}
+    figure_kwargs = {"figsize": (12, 3.6), **layout, **pc_kwargs.get("figure_kwargs", {})}
+    pc_kwargs["figure_kwargs"] = figure_kwargs
     collection = PlotCollection.wrap(
         xr.Dataset({"curve": values}), cols=["panel"], backend=backend, **pc_kwargs
     )
