@@ -200,7 +200,12 @@ def _plain_transform(transform: Any, variable: Variable) -> Any:
         case dim_transforms.LogOddsTransform():
             return transforms.logodds
         case dim_transforms.IntervalTransform(lower=lower, upper=upper):
-            return IntervalTransform(lambda *_: (pt.constant(lower), pt.constant(upper)))
+            padded = [
+                bound.expand_dims([dim for dim in variable.dims if dim not in bound.dims])
+                for bound in (lower, upper)
+            ]
+            limits = without_dims([bound.transpose(*variable.dims) for bound in padded])
+            return IntervalTransform(lambda *_: tuple(limits))
         case dim_transforms.SimplexTransform() if variable.dims[-1] == transform.core_dim:
             return transforms.simplex
         case dim_transforms.ZeroSumTransform(dims=dims) if variable.dims[-len(dims) :] == dims:
