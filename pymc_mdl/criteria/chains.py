@@ -33,7 +33,8 @@ def _divergences(
         density = labelling.density
         moved = u + ~density.discrete * u.std(0) * rng.normal(size=u.shape)
         joint, _, _ = density.terms(density.wrapped(moved))
-        if np.isinf(joint).any():
+        untransformed = [v.transform for v in density.variables] != density.transforms
+        if untransformed or np.isinf(joint).any():
             diverging = diverging & np.isfinite(statistics[keys[0]].values)
     return int(diverging.sum())
 

@@ -186,10 +186,11 @@ class Pointwise:
 
         counts = self.points.counts
         total, elpd = int(counts.sum()), float(counts @ self.elpd)
+        squares = counts @ (self.elpd - elpd / total) ** 2
         listed = total <= MOST_LISTED
         return ELPDDataLOO(
             elpd=elpd,
-            se=float(np.sqrt(counts @ (self.elpd - elpd / total) ** 2)),
+            se=float(np.sqrt(squares * total / (total - 1))) if total > 1 else np.nan,
             p=float(counts @ self.penalty),
             n_samples=self.posterior.count,
             n_data_points=total,

@@ -151,7 +151,7 @@ def check_same_data(descriptions: Mapping[str, ModelDescription]) -> Orders:
     if not pieces:
         return {}
     # What one model leaves open, such as a Poisson's number of trials, two others may dispute.
-    reference = min(pieces, key=lambda name: np.isnan(_joined(pieces[name])).sum())
+    reference = min(pieces, key=lambda name: np.isnan(_joined(pieces[name])).any(0).sum())
     size, orders = len(_joined(pieces[reference])), {}
     for name, own in pieces.items():
         lined = _line_up(pieces[reference], own, True) if len(_joined(own)) == size else None

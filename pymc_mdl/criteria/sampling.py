@@ -1,7 +1,9 @@
 """Samples a model with PyMC, quietly, when the user gives no trace."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,18 +87,17 @@ def sample(
                 **options,
             )
 
-    def from_own_starts() -> xr.DataTree:
+    def from_own_starts(**options: Any) -> xr.DataTree:
         starts = _starts(density, generator(seed, "starts"))
-        return run(initvals=starts, init="adapt_diag", nuts_sampler="pymc", **nuts)
+        return run(initvals=starts, init="adapt_diag", nuts_sampler="pymc", **options)
 
-    nuts = {"target_accept": settings.target_accept}
-    if all(variable.discrete for variable in description.free):
-        nuts = {}
-    # PyMC's own start often breaks an order or a constraint.
-    restricted = description.potentials_with("constraint") or any(
-        map(has_own_transform, density.variables)
-    )
-    ways = [from_own_starts] if restricted else [lambda: run(**nuts), from_own_starts]
+    # PyMC refuses target_accept, before it compiles anything, if no variable has a gradient.
+    ways: list[Callable[[], xr.DataTree]]
+    ways = [partial(from_own_starts, target_accept=settings.target_accept), from_own_starts]
+    # Its own start often breaks an order or a constraint.
+    restricted = any(map(has_own_transform, density.variables))
+    if not restricted and not description.potentials_with("constraint"):
+        ways.insert(0, partial(run, target_accept=settings.target_accept))
     with progress("Sampling", None, progressbar):
         for way in ways:
             try:

@@ -185,16 +185,13 @@ class Density:
             prior = self.factor + sum(log_density_of(v).sum() for v in self.variables)
             # Far out, u rounds onto a bound, where the density cannot be told from x.
             edges = [f.sum() for f, t in zip(self._forwards, self.transforms, strict=True) if t]
+            integers = [log_density_of(v).sum() for v in self.variables if v.discrete]
             natural = [*stabilised([prior, self.likelihood]), _flat(edges).sum()]
-            prior, likelihood, edge = substitute(natural, values)
+            natural.append(_flat(integers).sum())
+            graphs = substitute(natural, values)
             x = _flat(list(values.values()))
-        return {
-            "prior": prior,
-            "likelihood": likelihood,
-            "jacobian": jacobian,
-            "edge": edge,
-            "x": x,
-        }
+        names = ("prior", "likelihood", "edge", "integers")
+        return dict(zip(names, graphs, strict=True), jacobian=jacobian, x=x)
 
     def _compiled(self, *names: str) -> OnPoints:
         return on_points(self.description, self._inputs, [self._graphs[name] for name in names])
@@ -202,6 +199,10 @@ class Density:
     @cached_property
     def _terms(self) -> OnPoints:
         return self._compiled("prior", "likelihood", "jacobian", "edge")
+
+    @cached_property
+    def _integers(self) -> OnPoints:
+        return self._compiled("integers")
 
     @cached_property
     def _backward(self) -> OnPoints:
@@ -250,7 +251,13 @@ class Density:
 
     def terms(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log joint density of x, the log likelihood within it, and ln |dx/du|."""
-        prior, likelihood, jacobian, edge = self._terms(u)
+        if self.discrete.any():
+            # An integer outside its support may be used as an index, so it goes no further.
+            possible = np.isfinite(self._integers(u)[0])
+            results = np.full((4, len(u)), -np.inf)
+            if possible.any():
+                results[:, possible] = self._terms(u[possible])
+        prior, likelihood, jacobian, edge = results if self.discrete.any() else self._terms(u)
         with np.errstate(invalid="ignore"):
             joint = prior + likelihood
             inside = np.isfinite(joint + jacobian + edge)

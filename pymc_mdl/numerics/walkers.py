@@ -8,7 +8,7 @@ from pymc_mdl.numerics.bridge import Target, best_proposal
 from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
 
 WALKERS = 4096
-STEPS = 6
+STEPS = 4
 MOST_ROUNDS = 60
 MOST_WORK = 1e9
 
@@ -48,6 +48,16 @@ class _Ensemble:
         step[:, self.target.discrete] = np.round(integers + rng.normal(0, 0.3, integers.shape))
         self.try_move(half, self.points[half] + step, 0.0)
 
+    def stretch(self, half: int) -> None:
+        """Scale the distance to another walker (Goodman and Weare 2010), to cross long tails."""
+        here, others = self.points[half], self.rng.permutation(self.points[1 - half])
+        chosen = self.rng.random(here.shape) < self.step_sizes(1 / here.shape[1], 2)
+        chosen &= ~self.target.discrete
+        count = chosen.sum(1)
+        log_factor = self.rng.normal(size=len(here)) * 2 / np.sqrt(np.maximum(count, 1))
+        stretched = others + (here - others) * np.exp(log_factor)[:, None]
+        self.try_move(half, np.where(chosen, stretched, here), count * log_factor)
+
     def turn(self, half: int, proposal: Proposal) -> None:
         """A Crank-Nicolson move, which is always accepted if the proposal is the target."""
         z, log_q = proposal.to_normal(self.points[half], self.rng)
@@ -64,6 +74,7 @@ class _Ensemble:
             proposal = best_proposal(candidates, others[:held], log_density[:held], self.rng)
             for _ in range(STEPS):
                 self.jump(half)
+                self.stretch(half)
                 self.turn(half, proposal)
 
     def state(self) -> np.ndarray:
@@ -86,7 +97,7 @@ def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
 def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walkers:
     """Nearly independent draws of the target, from any starts at which it is positive."""
     ensemble = _Ensemble(target, starts[rng.integers(len(starts), size=WALKERS)], rng)
-    rounds = int(np.clip(MOST_WORK / (2 * STEPS * WALKERS * target.width), 12, MOST_ROUNDS))
+    rounds = int(np.clip(MOST_WORK / (3 * STEPS * WALKERS * target.width), 12, MOST_ROUNDS))
     earlier, done = ensemble.state(), 0
     with np.errstate(all="ignore"):
         while done < rounds:
