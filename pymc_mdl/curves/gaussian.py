@@ -44,8 +44,7 @@ class GaussianMixtureFit:
             point["weights"] = self.weights
         if len(self.columns) > 1:
             correlations = self.covariances / scales[:, :, None] / scales[:, None, :]
-            for i, factor in enumerate(np.linalg.cholesky(correlations)):
-                point[f"correlation_{i}"] = factor
+            point["correlations"] = np.linalg.cholesky(correlations)
         return point
 
     def to_model(self, priors: Priors | None = None) -> "pm.Model":
@@ -56,7 +55,7 @@ class GaussianMixtureFit:
         - ``weights`` (component): Dirichlet(1)
         - ``means`` (component, column): Normal(the column's mean, 2 times its sd)
         - ``scales`` (component, column): LogNormal(ln of half the column's sd, 1)
-        - ``correlation``, called for each component: LKJCorr(eta=2), a Cholesky factor
+        - ``correlations`` (component, column, other_column): LKJCorr(eta=2), Cholesky factors
         """
         import pymc as pm
 
@@ -66,10 +65,11 @@ class GaussianMixtureFit:
             "weights": lambda name, dims: pm.Dirichlet(name, np.ones(size), dims=dims),
             "means": lambda name, dims: pm.Normal(name, centre, 2 * spread, dims=dims),
             "scales": lambda name, dims: pm.LogNormal(name, np.log(spread / 2), 1, dims=dims),
-            "correlation": lambda name, dims: pm.LKJCorr(name, n=d, eta=2),
+            "correlations": lambda name, dims: _lkj(name, dims, size, d),
         }
         prior = choose_priors(defaults, priors)
-        coords = {"component": range(size), "column": list(map(str, self.columns))}
+        labels = list(map(str, self.columns))
+        coords = {"component": range(size), "column": labels, "other_column": labels}
         with pm.Model(coords=coords, model=None) as model:
             means = prior["means"]("means", ("component", "column"))
             scales = prior["scales"]("scales", ("component", "column"))
@@ -78,7 +78,7 @@ class GaussianMixtureFit:
                 parts = [{"mu": means[i, 0], "sigma": scales[i, 0]} for i in range(size)]
             else:
                 kind, observed = pm.MvNormal, x
-                factors = [prior["correlation"](f"correlation_{i}", None) for i in range(size)]
+                factors = prior["correlations"]("correlations", tuple(coords))
                 parts = [
                     {"mu": means[i], "chol": scales[i, :, None] * factors[i]} for i in range(size)
                 ]
@@ -88,6 +88,15 @@ class GaussianMixtureFit:
                 weights = prior["weights"]("weights", ("component",))
                 pm.Mixture("x", weights, [kind.dist(**part) for part in parts], observed=observed)
         return model
+
+
+def _lkj(name: str, dims: tuple[str, ...] | None, size: int, d: int) -> Any:
+    import pymc as pm
+
+    transform = pm.distributions.transforms.CholeskyCorrTransform(n=d)
+    # pm.compute_log_likelihood fails on the underscore in this transform's own name.
+    transform.name = "corr"
+    return pm.LKJCorr(name, n=d, eta=2, shape=(size, d, d), dims=dims, default_transform=transform)
 
 
 def gaussian_mixture(
