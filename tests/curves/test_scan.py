@@ -38,14 +38,20 @@ def free_rates(size):
     return model
 
 
+def least_squares(count):
+    """The log likelihood and BIC of the first ``count`` degrees."""
+    rss = np.array([np.linalg.lstsq(powers(degree), Y)[1][0] for degree in range(count)])
+    log_lik = -30 * (np.log(2 * np.pi * rss / 60) + 1)
+    return log_lik, -2 * log_lik + np.log(60) * (np.arange(count) + 2)
+
+
 def test_bic_of_polynomials_equals_least_squares():
     curve = pickle.loads(pickle.dumps(scan(polynomial, range(5), random_seed=0)))
-    rss = np.array([np.linalg.lstsq(powers(degree), Y)[1][0] for degree in range(5)])
-    log_lik = -30 * (np.log(2 * np.pi * rss / 60) + 1)
+    log_lik, bic = least_squares(5)
     np.testing.assert_allclose(curve.table["log_lik"], log_lik, atol=1e-4)
-    np.testing.assert_allclose(curve.score, -2 * log_lik + np.log(60) * np.arange(2, 7), atol=1e-3)
-    assert (curve.best, curve.proven) == (2, False)
-    assert curve.to_model()["b"].type.shape == (3,)
+    np.testing.assert_allclose(curve.score, bic, atol=1e-3)
+    assert (curve.best, curve.proven) == (bic.argmin(), False)
+    assert curve.to_model()["b"].type.shape == (curve.best + 1,)
 
 
 def test_bounded_search_builds_only_the_sizes_it_reports():
@@ -56,7 +62,7 @@ def test_bounded_search_builds_only_the_sizes_it_reports():
         return polynomial(degree)
 
     curve = scan(build, range(16), search="bounded", random_seed=0)
-    assert curve.best == 2
+    assert curve.best == least_squares(16)[1].argmin()
     assert tuple(built) == curve.visited
     assert len(built) < 12
 
