@@ -12,13 +12,17 @@ from pymc_mdl.core.errors import DataError, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
-from pymc_mdl.criteria.prior_mass import PriorMass, check_prior, prior_mass
+from pymc_mdl.criteria.prior_mass import check_prior, prior_mass
+from pymc_mdl.criteria.relabelling import Labelling
 from pymc_mdl.criteria.trace import Posterior, posterior_for
 from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.prior_restrictions import unrestricted_draws
 from pymc_mdl.graph.reading import read_model
 from pymc_mdl.numerics.bridge import Bridge, bridge
 
 DEFAULT_TOL = 0.01
+SEARCH_WORK = 1e7
+MISSED_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,40 @@ def _bridge_problems(result: Bridge) -> tuple[str, ...]:
     return ()
 
 
+def _missed_modes(
+    labelling: Labelling, draws: np.ndarray, log_integral: float, rng: np.random.Generator
+) -> tuple[str, ...]:
+    """Look at draws of the prior for mass that lies well outside the range of the chains.
+
+    The estimate of that mass is unbiased, so by Markov's inequality a false alarm is rare. In
+    many dimensions it finds nothing.
+    """
+    density, target = labelling.density, labelling.target()
+    description = density.description
+    count = int(min(SEARCH_WORK // target.width, 2**15))
+    if count < 1000 or description.potentials_with("prior"):
+        return ()
+    if (x := unrestricted_draws(description, density.variables, count, rng)) is None:
+        return ()
+    draws = draws[np.isfinite(draws).all(-1)]
+    u, margin = density.unconstrain(x), draws.std(0)
+    outside = ((u < draws.min(0) - margin) | (u > draws.max(0) + margin)) & ~density.discrete
+    far = outside.any(1) & np.isfinite(u).all(1)
+    if not far.any():
+        return ()
+    joint, likelihood, jacobian = density.terms(u[far])
+    with np.errstate(all="ignore"):
+        weights = np.exp(target.log_density(u[far]) - joint - jacobian + likelihood - log_integral)
+    weights = np.where(np.isfinite(joint), weights, 0) / count
+    if not weights.sum() > MISSED_SHARE:
+        return ()
+    name = str(density.names[outside[far][weights.argmax()].argmax()])
+    return (
+        f"The posterior has mass at values of {name!r} that the chains never reached, such as "
+        "another mode. Pass a trace from pm.sample_smc, or narrow the prior.",
+    )
+
+
 def _without_parameters(posterior: Posterior) -> Evidence:
     joint, likelihood, _ = posterior.density.terms(posterior.values)
     if not np.isfinite(joint[0]):
@@ -111,11 +149,13 @@ def estimate_evidence(
         return _without_parameters(posterior)
     with progress("Evidence", None, progressbar):
         values = posterior.density.split(posterior.values)
-        mass: PriorMass = prior_mass(description, values, tol / 2**0.5, generator(seed, "prior"))
+        mass = prior_mass(description, values, tol / 2**0.5, generator(seed, "prior"))
         draws = labelling.density.unconstrain(labelling.values)
         draws = draws.reshape(posterior.chains, -1, draws.shape[1])
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
         joint = bridge(labelling.target(), draws, rest, generator(seed, "bridge"))
+        missed = _missed_modes(labelling, draws, joint.log_integral, generator(seed, "modes"))
+    problems = (*labelling.problems, *health.problems, *_bridge_problems(joint))
     diagnostics = EvidenceDiagnostics(
         log_prior_mass=float(mass.log_mass),
         prior_mass_se=mass.se,
@@ -126,7 +166,7 @@ def estimate_evidence(
         pareto_k=joint.pareto_k,
         effective_terms=joint.effective_terms,
         proposal_draws=joint.proposal_draws,
-        problems=(*labelling.problems, *health.problems, *_bridge_problems(joint), *mass.problems),
+        problems=(*(problems or missed), *mass.problems),
     )
     value = joint.log_integral - mass.log_mass
     return Evidence(float(value), float(np.hypot(joint.se, mass.se)), diagnostics)

@@ -165,8 +165,10 @@ class Pointwise:
         """Values a point, with a lone observed variable's own dims and coords."""
         first, *others = self.points.blocks
         leading = ["chain", "draw"][: values.ndim - 1]
+        group = self.posterior.group
+        draws = {} if group is None else {dim: group[dim].values for dim in leading}
         if others or self.points.unit == "trial" or not first.counts.all():
-            return xr.DataArray(values, dims=[*leading, self.points.unit])
+            return xr.DataArray(values, draws, [*leading, self.points.unit])
         variable, shape = first.observations.variable, first.counts.shape
         dims = [dim or f"{variable.name}_dim_{i}" for i, dim in enumerate(variable.dims)]
         known = self.points.description.model.coords
@@ -177,7 +179,7 @@ class Pointwise:
         return xr.DataArray(
             values.reshape((*values.shape[:-1], *shape)),
             dims=[*leading, *coords],
-            coords={dim: ticks for dim, ticks in coords.items() if ticks.ndim == 1},
+            coords=draws | {dim: ticks for dim, ticks in coords.items() if ticks.ndim == 1},
             name=variable.name,
         )
 

@@ -15,22 +15,19 @@ from scipy import special
 from pymc_mdl.core.errors import (
     EmptyRegionError,
     ImproperPriorError,
-    MDLError,
     NumericalError,
     UnsupportedModelError,
 )
 from pymc_mdl.graph.density import Density, graph_width, log_density_of, on_points, with_ancestors
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
-from pymc_mdl.graph.draws import prior_draws
 from pymc_mdl.graph.prior_restrictions import (
-    HUGE,
-    TINY,
     bearing_variables,
     has_atoms,
     has_own_transform,
     has_unknown_mass,
     is_flat,
     ordering,
+    unrestricted_draws,
     validity_conditions,
 )
 from pymc_mdl.numerics.bridge import Target, bridge
@@ -86,29 +83,8 @@ def _restricted_prior(description: ModelDescription, conditions: Sequence[Variab
     return Density(description, variables, sum(terms, zero), zero)
 
 
-def _draws(
-    description: ModelDescription,
-    variables: Sequence[FreeVariable],
-    count: int,
-    rng: np.random.Generator,
-) -> np.ndarray | None:
-    """Points of the unrestricted prior, off the zeros and infinities that vague ones round to."""
-    try:
-        with np.errstate(all="ignore"):
-            draws = prior_draws(description, variables, count, rng)
-    except (MDLError, ValueError):
-        return None
-    columns = []
-    for variable in variables:
-        x = draws[variable.name].reshape(count, -1).astype(float)
-        if not variable.discrete:
-            x = np.where(x == 1, 1 - 2**-53, np.where((x >= 0) & (x < TINY), TINY, x))
-        columns.append(x.clip(-HUGE, HUGE))
-    return np.concatenate(columns, axis=1)
-
-
 def _broken_conditions(description: ModelDescription, rng: np.random.Generator) -> list[Variable]:
-    """The likelihood's conditions on its parameters that the prior does not already meet."""
+    """The conditions on distributions' parameters that the prior does not already meet."""
     broken = []
     conditions = validity_conditions(description)
     groups: dict[tuple[FreeVariable, ...], list[Variable]] = {}
@@ -116,8 +92,8 @@ def _broken_conditions(description: ModelDescription, rng: np.random.Generator) 
         variables = with_ancestors(description, description.depended_on([condition]))
         groups.setdefault(tuple(variables), []).append(condition)
     for group, members in groups.items():
-        count = int(np.clip(MOST_WORK // graph_width(description, members), 1024, FIRST_DRAWS))
-        x = _draws(description, group, count, rng)
+        count = int(np.clip(MOST_WORK // (5 * graph_width(description, members)), 512, FIRST_DRAWS))
+        x = unrestricted_draws(description, group, count, rng)
         if x is None:
             broken += members
             continue
@@ -167,7 +143,7 @@ def _counted(
 ) -> tuple[PriorMass | None, np.ndarray]:
     """The mass, if counting can give it to `tol`, and some points that are allowed."""
     description, variables = prior.description, prior.variables
-    x = None if any(map(has_unknown_mass, variables)) else _draws(description, variables, 256, rng)
+    x = unrestricted_draws(description, variables, 256, rng)
     if x is None:
         return None, np.empty((0, prior.size))
     counter = _Counter(prior, rng)
@@ -175,7 +151,7 @@ def _counted(
     width = max(graph_width(description, [prior.factor]), prior.size)
     most = np.clip(MOST_WORK / width, FIRST_DRAWS, MOST_DRAWS)
     count, total, hits, points = FIRST_DRAWS, 0, 0, np.empty((0, prior.size))
-    while (x := _draws(description, variables, count, rng)) is not None:
+    while (x := unrestricted_draws(description, variables, count, rng)) is not None:
         allowed = counter.allowed(x)
         total, hits = total + count, hits + len(allowed)
         points = np.concatenate([points, allowed[: FIRST_DRAWS - len(points)]])

@@ -15,8 +15,7 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import generator
 from pymc_mdl.graph.density import Density
-from pymc_mdl.graph.draws import prior_draws
-from pymc_mdl.graph.prior_restrictions import has_own_transform
+from pymc_mdl.graph.prior_restrictions import has_own_transform, unrestricted_draws
 
 CHAINS = 4
 
@@ -28,7 +27,7 @@ class Settings:
     target_accept: float
 
 
-ATTEMPTS = (Settings(1000, None, 0.85), Settings(2000, 2000, 0.95), Settings(4000, 2000, 0.99))
+ATTEMPTS = (Settings(2000, None, 0.85), Settings(3000, 2000, 0.95), Settings(4000, 2000, 0.99))
 
 
 def _starts(density: Density, rng: np.random.Generator) -> list[dict[str, np.ndarray]]:
@@ -36,10 +35,8 @@ def _starts(density: Density, rng: np.random.Generator) -> list[dict[str, np.nda
     count = int(np.clip(2e7 // density.width, 256, 2**15))
     uniform = rng.uniform(-2, 2, (count, len(density.discrete)))
     origin = density.split(density.constrain(np.where(density.discrete, uniform > 0, uniform)))
-    try:
-        prior = prior_draws(density.description, density.variables, count, rng)
-    except (MDLError, ValueError):
-        prior = origin
+    drawn = unrestricted_draws(density.description, density.variables, count, rng)
+    prior = origin if drawn is None else density.split(drawn)
     origin |= {v.name: prior[v.name] for v in density.variables if v.discrete}
     pools = [origin, prior]
     for pool in (origin, prior):

@@ -30,7 +30,7 @@ def _refusal(cause: str, group: xr.Dataset | None = None) -> TraceMismatchError:
 
 def check_data(description: ModelDescription, groups: Mapping[str, xr.Dataset]) -> None:
     """Compare the data that the trace recorded with the model's."""
-    graphs = [variable.rv for variable in (*description.free, *description.observed)]
+    graphs = [v.rv for v in description.free] + [v.rv for v in description.observed]
     used = set(ancestors(graphs + [potential.value for potential in description.potentials]))
     inputs = {name: variable for name, variable in description.data.items() if variable in used}
     observed = {o.name: o.value for o in description.observed if o.joined is o.value}

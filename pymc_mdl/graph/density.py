@@ -78,7 +78,9 @@ def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> in
         x.data if isinstance(x, Constant) else description.values.get(x) for x in ancestors(graphs)
     ]
     # A matrix is usually multiplied by a vector, which leaves one entry a row.
-    sizes = [max(max(a.shape), a.size // 16) for a in arrays if getattr(a, "ndim", 0)]
+    sizes = [
+        max(max(a.shape), a.size // 16) for a in arrays if isinstance(a, np.ndarray) and a.ndim
+    ]
     return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
 
 

@@ -1,6 +1,7 @@
 """Finds what can leave a prior unnormalised: transforms, Potentials and invalid parameters."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pytensor.scalar as ps
@@ -15,6 +16,8 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.basic import Variable, equal_computations
 from pytensor.graph.traversal import ancestors, toposort
 
+from pymc_mdl.core.errors import MDLError
+from pymc_mdl.graph.batched import batch, unbatch
 from pymc_mdl.graph.density import (
     default_transform,
     log_density_of,
@@ -22,6 +25,7 @@ from pymc_mdl.graph.density import (
     with_ancestors,
 )
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
+from pymc_mdl.graph.draws import sampler
 from pymc_mdl.graph.tangents import substitute
 
 TINY, HUGE = 1e-100, 1e100
@@ -81,12 +85,25 @@ def bearing_variables(description: ModelDescription) -> list[FreeVariable]:
     return with_ancestors(description, bearing)
 
 
-def _conditions(description: ModelDescription) -> Iterator[Variable]:
+def _checks(log_densities: Sequence[Variable]) -> list[Variable]:
+    nodes = (node for node in toposort(log_densities) if isinstance(node.op, CheckParameterValue))
+    return [pt.as_tensor(condition) for node in nodes for condition in node.inputs[1:]]
+
+
+def _parent_conditions(description: ModelDescription, variable: FreeVariable) -> list[Variable]:
+    """What a prior asks of the variables that it depends on, such as a positive scale."""
+    if not description.depended_on([variable.rv]) or variable.rv.owner is None:
+        return []
+    checks = _checks([log_density_of(variable)])
+    used = [description.depended_on([condition]) for condition in checks]
+    return _without_rounding(
+        [c for c, u in zip(checks, used, strict=True) if u and variable not in u]
+    )
+
+
+def _likelihood_conditions(description: ModelDescription) -> Iterator[Variable]:
     graphs = [log_density_of(observed) for observed in description.observed]
-    graphs += [p.value for p in description.potentials_with("likelihood")]
-    for node in toposort(graphs):
-        if isinstance(node.op, CheckParameterValue):
-            yield from (pt.as_tensor(condition) for condition in node.inputs[1:])
+    yield from _checks(graphs + [p.value for p in description.potentials_with("likelihood")])
     for observed in description.observed:
         for parameter in observed.rv.owner.inputs:
             is_float = getattr(parameter, "dtype", "").startswith("float")
@@ -104,11 +121,55 @@ def _without_rounding(graphs: Sequence[Variable]) -> list[Variable]:
         limits = _OPEN_RANGES.get(type(getattr(node.op, "scalar_op", None)))
         if limits:
             [result] = node.outputs
-            graphs = substitute(graphs, {result: pt.clip(result, *np.float64(limits))})
+            graphs = substitute(graphs, {result: pt.clip(result, *np.array(limits))})
     return list(graphs)
 
 
 def validity_conditions(description: ModelDescription) -> list[Variable]:
-    """Scalars that are true where the likelihood's parameters are valid, as p <= 1 is."""
-    conditions = [c for c in _conditions(description) if description.depended_on([c])]
-    return _without_rounding(conditions)
+    """Scalars that are true where every distribution's parameters are valid, as p <= 1 is."""
+    conditions = [c for c in _likelihood_conditions(description) if description.depended_on([c])]
+    conditions = _without_rounding(conditions)
+    for variable in bearing_variables(description):
+        conditions += _parent_conditions(description, variable)
+    return conditions
+
+
+def _off_the_edges(x: np.ndarray) -> np.ndarray:
+    if x.dtype.kind != "f":
+        return x
+    x = x.astype(float).clip(-HUGE, HUGE)
+    return np.where(x == 1, 1 - 2**-53, np.where((x >= 0) & (x < TINY), TINY, x))
+
+
+def unrestricted_draws(
+    description: ModelDescription,
+    variables: Sequence[FreeVariable],
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray | None:
+    """(point, entry) draws of variables that include their parents, or None if none can be made.
+
+    Unlike `prior_draws`, this goes on where a vague prior rounds to zero or infinity, and where
+    parents are invalid for their child: it then takes another point's parents.
+    """
+    if any(has_unknown_mass(v) or v.rv.owner is None for v in variables):
+        return None
+    drawn: dict[FreeVariable, np.ndarray] = {}
+    for variable in variables:
+        parents = description.depended_on([variable.rv])
+        inputs, rows = [parent.value for parent in parents], np.arange(count)
+        conditions = description.once(
+            ("parent conditions", variable), partial(_parent_conditions, description, variable)
+        )
+        for met in description.compile(inputs, conditions)(*(batch(drawn[p]) for p in parents)):
+            rows = rows[unbatch(met, count)[rows] == 1]
+        if not len(rows):
+            return None
+        valid = np.where(np.isin(np.arange(count), rows), np.arange(count), rng.choice(rows, count))
+        draw = sampler(description, variable.name, variable.rv, inputs)
+        try:
+            values = draw(rng, count, *(batch(drawn[parent][valid]) for parent in parents))
+        except (MDLError, ValueError):
+            return None
+        drawn[variable] = _off_the_edges(values)
+    return np.concatenate([x.reshape(count, -1) for x in drawn.values()], axis=1, dtype=float)

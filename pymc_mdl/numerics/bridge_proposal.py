@@ -13,8 +13,8 @@ LOG_SQRT_2PI = 0.5 * np.log(2 * np.pi)
 def _shape_grid() -> tuple[np.ndarray, ...]:
     """Normal scores, and for each (skew, tail weight) its quantiles and their weights."""
     scores = np.linspace(-2.6, 2.6, 41)
-    skew, tail = np.meshgrid(np.linspace(-1.2, 1.2, 61), np.exp(np.arange(-36, 19) / 30))
-    skew, tail = skew.ravel(), tail.ravel()
+    grid = np.meshgrid(np.linspace(-1.2, 1.2, 61), np.exp(np.arange(-36, 19) / 30))
+    skew, tail = (axis.ravel() for axis in grid)
     angle = (np.arcsinh(scores)[:, None] + skew) / tail
     slope = np.cosh(angle) / tail / np.hypot(1, scores)[:, None]
     share = np.exp(-(scores**2) / 2) / np.exp(-(scores**2) / 2).sum()
@@ -101,8 +101,8 @@ class SteppedMargin:
     def fit(cls, draws: np.ndarray) -> "SteppedMargin":
         values, counts = np.unique(draws, return_counts=True)
         if values[-1] - values[0] < len(draws):
-            counts = np.bincount((draws - values[0]).astype(int)) + 0.5
-            values = values[0] + np.arange(len(counts))
+            padded = np.bincount((draws - values[0]).astype(int)) + 0.5
+            return cls(values[0] + np.arange(len(padded)), padded / padded.sum())
         return cls(values, counts / counts.sum())
 
     def _log_slope(self, index: np.ndarray, y: np.ndarray) -> np.ndarray:

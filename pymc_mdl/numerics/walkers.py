@@ -67,6 +67,7 @@ class _Ensemble:
         self.try_move(half, proposed, log_q - proposed_log_q)
 
     def sweep(self) -> None:
+        self.recall_stragglers()
         for half in (0, 1):
             others, log_density = self.points[1 - half], self.log_density[1 - half]
             held = len(others) // 4
@@ -76,6 +77,14 @@ class _Ensemble:
                 self.jump(half)
                 self.stretch(half)
                 self.turn(half, proposal)
+
+    def recall_stragglers(self) -> None:
+        """A walker left on a plateau of negligible density would take very long to leave it."""
+        low, high = np.quantile(self.log_density, [0.25, 0.75])
+        lost = self.log_density < low - 20 - 4 * (high - low)
+        chosen = self.rng.integers((~lost).sum(), size=lost.sum())
+        self.points[lost] = self.points[~lost][chosen]
+        self.log_density[lost] = self.log_density[~lost][chosen]
 
     def state(self) -> np.ndarray:
         return np.column_stack([self.points.reshape(WALKERS, -1), self.log_density.ravel()])

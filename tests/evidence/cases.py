@@ -231,6 +231,24 @@ def normal_prior_on_a_scale():
 
 
 @case
+def normal_prior_on_the_scale_of_effects():
+    y = np.array([0.5, -1.2, 2.0, 0.7])
+    effects = pm.Normal("effects", 0, pm.Normal("sd", 2, 2), shape=4)
+    pm.Normal("y", effects, 0.05, observed=y)
+    prior = stats.truncnorm(-1, np.inf, 2, 2)
+    return log_quad(lambda s: prior.pdf(s) * stats.norm.pdf(y, 0, np.hypot(s, 0.05)).prod(), 0, 20)
+
+
+@case
+def vague_hyperprior():
+    y = np.array([3, 90, 50, 10, 75])
+    a = pm.Gamma("a", 0.001, 0.001)
+    pm.Binomial("y", 100, pm.Beta("p", a, a, shape=5), observed=y)
+    prior = stats.gamma(0.001, scale=1000)
+    return log_quad(lambda a: prior.pdf(a) * stats.betabinom.pmf(y, 100, a, a).prod(), 0, 30)
+
+
+@case
 def vague_gamma_precision():
     y = np.array([0.5, -1.2, 2.0, 0.7, 0.1])
     pm.Normal("y", 0, tau=pm.Gamma("tau", 0.001, 0.001), observed=y)

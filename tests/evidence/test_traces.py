@@ -130,6 +130,15 @@ def test_chains_that_disagree_are_marked():
         assert not evidence(rates(), trace_of(draws), random_seed=0).sound
 
 
+def test_a_mode_that_the_chains_missed_is_marked():
+    with pm.Model() as model:
+        level = pm.Uniform("level", -5, 5)
+        pm.Normal("y", pm.math.maximum(level, -2 * level), 0.1, observed=3.0)
+    trace = trace_of({"level": np.random.default_rng(0).normal(3, 0.1, 2000)})
+    with pytest.warns(UnsoundEstimateWarning, match="'level' that the chains never reached"):
+        evidence(model, trace, random_seed=0)
+
+
 def test_too_short_a_trace_for_its_dimensions_is_marked():
     with pm.Model() as model:
         cases.regression(200)
@@ -185,7 +194,7 @@ def test_bambi(centre):
     model = bambi.Model("y ~ x", data, priors=priors, center_predictors=centre)
     trace = model.fit(chains=2, cores=1, random_seed=0, progressbar=False)
     if centre:
-        with pytest.raises(TraceMismatchError, match="'Intercept'.*center_predictors"):
+        with pytest.raises(TraceMismatchError, match=r"'Intercept'.*center_predictors"):
             evidence(model, trace)
         trace, x = None, x - x.mean()
     truth = cases.normal_evidence(y, 0, 1 + np.outer(x, x) + np.eye(12))
