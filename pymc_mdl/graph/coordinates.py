@@ -70,7 +70,7 @@ class Coordinates:
             self.parameters.append(Parameter(variable, kind, shape, len(self.labels), labels))
             self.labels += labels
             contracted.append(entries)
-        self._contracted = contracted
+        self.entries = contracted
         self.theta = pt.vector("theta", shape=(len(self.labels),), dtype="float64")
         self.values: dict[Variable, Variable] = {}
         for parameter in self.parameters:
@@ -83,7 +83,7 @@ class Coordinates:
 
     def from_values(self) -> Variable:
         """θ as a function of the variables' values."""
-        return pt.concatenate([pt.zeros(0), *(entries.ravel() for entries in self._contracted)])
+        return pt.concatenate([pt.zeros(0), *(entries.ravel() for entries in self.entries)])
 
     def names(self, positions: Sequence[int] | np.ndarray) -> tuple[str, ...]:
         """The names of the variables that own any of the positions."""

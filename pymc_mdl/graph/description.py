@@ -95,6 +95,8 @@ class ModelDescription:
     """The present value of each data input, dim length and observed variable's `value`."""
     present: Mapping[str, np.ndarray]
     """For an observed variable with missing entries, a mask of the observations that count."""
+    replaced: frozenset[str] = frozenset()
+    """The observed variables whose data were swapped in after the model was read."""
     cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def potentials_with(self, *roles: Role) -> list[Potential]:

@@ -14,6 +14,7 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import ViewOp
 from pytensor.gradient import DisconnectedType, NullTypeGradError, pullback, pushforward
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.null_type import NullType
@@ -137,6 +138,7 @@ def _linear_in_first(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[
     return op(incoming[0], *node.inputs[1:], return_list=True)
 
 
+@_rule.register(ViewOp)
 @_rule.register(CheckAndRaise)
 def _unchecked(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
     return incoming[:1]

@@ -92,12 +92,26 @@ class Program:
             slot_of.update(zip(node.outputs, seen[key], strict=True))
         self.outputs = [slot(output) for output in outputs]
 
-    def bind(self, inputs: Sequence[Variable], values: Mapping[Variable, Any]) -> Function:
-        """A function of `inputs`, with every other root fixed at its plain array in `values`."""
+    def bind(
+        self,
+        inputs: Sequence[Variable],
+        values: Mapping[Variable, Any],
+        wanted: Sequence[int] | None = None,
+    ) -> Function:
+        """A function of `inputs`, with every other root fixed at its plain array in `values`.
+
+        `wanted` picks outputs by position, and drops the steps that only the others need.
+        """
+        outputs = self.outputs if wanted is None else [self.outputs[i] for i in wanted]
+        needed, steps = set(outputs), []
+        for step in reversed(self.steps):
+            if not needed.isdisjoint(step.writes):
+                needed.update(step.reads)
+                steps.append(step)
         slots = self.constants.copy()
         varying = {self.roots[variable] for variable in inputs if variable in self.roots}
         for root, slot in self.roots.items():
-            if slot in varying:
+            if slot in varying or slot not in needed:
                 continue
             if root not in values:
                 raise UnsupportedModelError(
@@ -107,13 +121,13 @@ class Program:
             slots[slot] = lift(values[root]) if is_numeric(root) else values[root]
         remaining = []
         with np.errstate(all="ignore"):
-            for step in self.steps:
+            for step in reversed(steps):
                 if varying.isdisjoint(step.reads):
                     step.run(slots)
                 else:
                     varying.update(step.writes)
                     remaining.append(step)
-        return Function(remaining, slots, [self.roots.get(v) for v in inputs], self.outputs)
+        return Function(remaining, slots, [self.roots.get(v) for v in inputs], outputs)
 
 
 def evaluate(outputs: Sequence[Variable], values: Mapping[Variable, Any]) -> list[np.ndarray]:

@@ -1,0 +1,78 @@
+"""The Fisher information approximation to the description length (Rissanen 1996):
+
+FIA = −ln L(θ̂) + (k/2) ln(N / 2π) + ln ∫ sqrt(det(I / N)) dθ
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pymc_mdl.core.arguments import check_tol
+from pymc_mdl.core.notes import warn_if_unsound
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.criteria.description_length import DescriptionLength
+from pymc_mdl.criteria.fit import estimate_fit
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
+from pymc_mdl.graph.support import Bounds
+
+
+def estimate_fia(
+    analysis: Analysis, tol: float, cores: int | None
+) -> DescriptionLength:
+    fit = estimate_fit(analysis)
+    volume = estimate_volume(analysis, tol, cores)
+    return DescriptionLength(
+        value=-fit.log_likelihood + volume.complexity,
+        se=volume.se,
+        complexity=volume.complexity,
+        log_likelihood=fit.log_likelihood,
+        k=volume.k,
+        region=volume.region,
+        sound=fit.sound and volume.sound,
+        notes=fit.notes + volume.notes,
+        diagnostics={**fit.diagnostics, **volume.diagnostics, "log_volume": volume.value},
+    )
+
+
+def lower_bound_n(first: DescriptionLength, second: DescriptionLength, n: int) -> float:
+    """The N at which two complexities, found at `n`, are equal (Heck and others 2014).
+
+    Below it the model with more parameters is charged less. NaN for models of equal k.
+    """
+    if first.k == second.k:
+        return math.nan
+    return n * math.exp(min(2 * (second.complexity - first.complexity) / (first.k - second.k), 600))
+
+
+def fia(
+    model: Any = None,
+    *,
+    tol: float = DEFAULT_TOL,
+    bounds: Bounds | None = None,
+    potentials: Mapping[str, str] | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> DescriptionLength:
+    """The description length by the Fisher information approximation, in nats. Lower is better.
+
+    The keywords are those of `jeffreys_volume`.
+
+    Examples
+    --------
+    >>> result = mdl.fia(model)
+    >>> result.value, result.complexity, result.region.cut
+
+    References
+    ----------
+    Myung, Pitt, Zhang and Balasubramanian (2000). The use of MDL to select among computational
+    models of cognition.
+    """
+    check_tol(tol)
+    check_cores(cores)
+    with progress("FIA", None, progressbar):
+        analysis = Analysis.of(model, bounds, potentials, random_seed)
+        return warn_if_unsound(estimate_fia(analysis, tol, cores))

@@ -1,0 +1,107 @@
+"""The maximum likelihood fit, and the criteria that need nothing else."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.core.notes import warn_if_unsound
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.graph.support import Bounds
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The largest likelihood in the region. `k` is None for a likelihood given as a Potential."""
+
+    log_likelihood: float
+    point: dict[str, Any]
+    k: int | None
+    n: int
+    """The number of trials."""
+    diagnostics: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def sound(self) -> bool:
+        return bool(self.diagnostics["converged"])
+
+    @property
+    def aic(self) -> float:
+        return math.nan if self.k is None else aic(self.log_likelihood, self.k)
+
+    @property
+    def bic(self) -> float:
+        return math.nan if self.k is None else bic(self.log_likelihood, self.k, self.n)
+
+
+def aic(log_likelihood: Any, k: int) -> Any:
+    return -2 * log_likelihood + 2 * k
+
+
+def bic(log_likelihood: Any, k: int, n: int) -> Any:
+    return -2 * log_likelihood + k * math.log(max(n, 1))
+
+
+def mle(
+    model: Any = None,
+    *,
+    bounds: Bounds | None = None,
+    potentials: Mapping[str, str] | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> Fit:
+    """The global maximum of the likelihood, from many starts. It may lie on the boundary.
+
+    Priors only mark out the region, so this is not ``pm.find_MAP``.
+
+    Parameters
+    ----------
+    model : pm.Model, optional
+        The model in context by default.
+    bounds : dict, optional
+        ``{"parameter": (low, high)}`` narrows the region.
+    potentials : dict, optional
+        ``{"name": "prior"}`` or ``"likelihood"`` for each Potential that is not a constraint.
+    random_seed, progressbar, cores
+        As in PyMC. One fit is too short for a bar or a second core.
+
+    Examples
+    --------
+    >>> mdl.mle(model).point
+    {'p': 0.2}
+    """
+    check_cores(cores)
+    return warn_if_unsound(estimate_fit(Analysis.of(model, bounds, potentials, random_seed)))
+
+
+def estimate_fit(analysis: Analysis) -> Fit:
+    structure = analysis.structure
+    log_likelihood = analysis.log_likelihood
+    values = structure.values(analysis.theta[:, None])
+    point = {name: x[0].item() if x.ndim == 1 else x[0].copy() for name, x in values.items()}
+    on_boundary = [
+        structure.coordinates.labels[position]
+        for block, fit in zip(structure.blocks, analysis.fits, strict=True)
+        for position in block.chart.positions[
+            np.minimum(fit.x - block.chart.box_lower, block.chart.box_upper - fit.x) < 1e-9
+        ]
+    ]
+    converged = all(fit.converged for fit in analysis.fits)
+    unfinished = (
+        "The fit was still improving when it stopped, so the maximum may be higher. Narrow the "
+        "region with bounds=, or rescale the parameters."
+    )
+    return Fit(
+        log_likelihood,
+        point,
+        structure.k,
+        structure.trials,
+        {"converged": converged, "on_boundary": tuple(on_boundary)},
+        () if converged else (unfinished,),
+    )

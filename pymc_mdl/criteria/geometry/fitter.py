@@ -1,0 +1,121 @@
+"""The one fitter: the maximum likelihood in a block's region, for any number of data sets."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.walls import Walls
+from pymc_mdl.fisher.likelihood import Data
+from pymc_mdl.numerics.maximise import Maxima, maximise
+
+SAME = 1e-4
+"""Two maxima within this many nats count as one."""
+BARRIERS = (1e-2, 1e-4, 1e-6, 1e-9)
+PROBLEM_NUMBERS = 400_000
+"""Bounds the memory of one call of the optimiser: problems times parameters squared."""
+
+
+def _spread_ranks(count: int) -> np.ndarray:
+    """Where each start stands among the pool, best first, as a share: 0, then ever finer."""
+    return (np.arange(count) * 0.6180339887 % 1) ** 2
+
+
+class Fitter:
+    def __init__(self, block: Block, pool: np.ndarray | None = None) -> None:
+        self.block, self.likelihood = block, block.likelihood
+        self.pool = block.pool if pool is None else pool
+        self.pool_theta = block.place(self.pool).theta
+        self.lower, self.upper = block.chart.box_lower, block.chart.box_upper
+        self.scoring = self.likelihood.missing_information is None
+
+    @cached_property
+    def walls(self) -> Walls | None:
+        # Without information the support usually moves with θ, and the maximum sits on its edge.
+        if self.block.scatter[1].all() and self.scoring:
+            return None
+        walls = Walls(self.block)
+        return walls if walls.rows.size else None
+
+    def climb(self, data: Data, owners: np.ndarray, x: np.ndarray, tolerance: float) -> Maxima:
+        """The local maximum from each row of `x`, for the data set that `owners` names."""
+        walls, size = self.walls, max(PROBLEM_NUMBERS // self.block.size**2, 16)
+        if len(x) > size:
+            chunks = [slice(start, start + size) for start in range(0, len(x), size)]
+            parts = [self.climb(data, owners[c], x[c], tolerance) for c in chunks]
+            return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
+
+        def run(x: np.ndarray, barrier: float, warm: bool) -> Maxima:
+            def objective(x: np.ndarray, problems: np.ndarray) -> tuple:
+                theta, slopes, log_jacobian = self.block.place(x.T.copy(), with_slopes=True)
+                terms = self.likelihood.climb(theta, slopes, data[owners[problems]])
+                if walls is not None:
+                    for term, extra in zip(terms, walls.barrier(theta, slopes), strict=True):
+                        term += barrier * extra
+                terms[0][log_jacobian == -np.inf] = -np.inf
+                return terms
+
+            return maximise(
+                objective,
+                x,
+                self.lower,
+                self.upper,
+                self.block.scale,
+                tolerance=tolerance,
+                scoring=self.scoring or walls is not None,
+                warm=warm,
+            )
+
+        with np.errstate(all="ignore"):
+            if walls is None:
+                return run(x, 0, False)
+            for stage, barrier in enumerate(BARRIERS):
+                x, reached, converged = run(x, barrier, stage > 0)
+            value = self.likelihood.value(self.block.place(x.T.copy()).theta, data[owners])
+        return Maxima(x, np.where(reached > -np.inf, value, -np.inf), converged)
+
+    def from_starts(self, data: Data, starts: range, tolerance: float) -> Maxima:
+        """The local maxima from some of each data set's starts, as (data set, start, ...)."""
+        table = self.likelihood.table(self.pool_theta, data)
+        if starts == range(1):
+            chosen = table.argmax(1)[:, None]
+        else:
+            usable = np.isfinite(table).sum(1, keepdims=True)
+            ranks = (_spread_ranks(starts.stop)[starts.start :] * usable).astype(int)
+            chosen = np.take_along_axis(np.argsort(-table, axis=1), ranks, axis=1)
+        owners = np.repeat(np.arange(len(data)), len(starts))
+        found = self.climb(data, owners, self.pool[:, chosen.ravel()].T, tolerance)
+        return Maxima(*(a.reshape(len(data), len(starts), *a.shape[1:]) for a in found))
+
+    def fit(self, data: Data, starts: int, tolerance: float = 1e-6) -> Maxima:
+        """The best maximum of each data set. Starts that disagree or fail bring in many more."""
+        size = max(PROBLEM_NUMBERS * 10 // max(self.pool.shape[1], self.likelihood.cost), 1)
+        if len(data) > size:
+            parts = [self.fit(data[s : s + size], starts, tolerance) for s in range(0, len(data), size)]
+            return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
+        found = self.from_starts(data, range(starts), tolerance)
+        best = _best(found)
+        doubtful = np.flatnonzero(~best.converged | (found.value < best.value[:, None] - SAME).any(1))
+        if doubtful.size:
+            more = _best(self.from_starts(data[doubtful], range(starts, 4 * starts + 4), tolerance))
+            better = more.value > best.value[doubtful] - SAME * ~best.converged[doubtful]
+            for own, new in zip(best, more, strict=True):
+                own[doubtful[better]] = new[better]
+        return best
+
+    def starts_needed(self, data: Data) -> int:
+        """How many starts data sets like these need, from a thorough fit of some of them."""
+        affordable = 3e6 / (self.likelihood.cost * self.block.size)
+        count = min(len(data), int(np.clip(affordable / 6, 8, 96)))
+        found = self.from_starts(data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-6)
+        reached = found.value >= found.value.max(1, keepdims=True) - 10 * SAME
+        if reached.all():
+            return 1
+        return int(np.clip(np.ceil(np.log(1e-4) / np.log(1 - reached.mean() + 1e-9)), 2, 12) + reached.argmax(1).max())
+
+
+def _best(found: Maxima) -> Maxima:
+    each, top = np.arange(len(found.value)), found.value.argmax(1)
+    value = found.value[each, top]
+    converged = (found.converged & (found.value >= value[:, None] - SAME)).any(1)
+    return Maxima(found.x[each, top], value, converged)

@@ -1,0 +1,136 @@
+"""Decides whether a block's volume is finite, and cuts the sides along which it grows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_mdl.core.errors import InfiniteVolumeError
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.element import VolumeElement
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.graph.prior_range import quantiles
+from pymc_mdl.numerics.cube import Cube
+from pymc_mdl.numerics.integration import Sample, adapt
+from pymc_mdl.numerics.proposal import Proposal
+
+GROWTH = 0.02
+"""A volume has settled if doubling the wide range adds less than this, in nats."""
+CUT_TAIL = 0.001
+PILOT_SEED = np.random.SeedSequence(0)
+"""The region is a property of the model, so the user's seed has no say in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """A block with a finite volume, and a proposal that is fitted to it."""
+
+    block: Block
+    cut: np.ndarray
+    """The lower and upper cut of each coordinate of θ; NaN where there is none."""
+    proposal: Proposal
+    pilot: Sample
+
+
+def pilot_size(block: Block) -> int:
+    wanted = 256 if block.size == 1 else max(256 * block.size, 1024)
+    affordable = max(2e7 / (block.likelihood.cost * block.size), 64 * block.size)
+    return 2 ** int(np.ceil(np.log2(min(wanted, affordable))))
+
+
+def fitted(block: Block, cut: np.ndarray, start: Proposal | None = None) -> Settled:
+    """`block` within the cuts."""
+    if not np.isnan(cut).all():
+        block = block.within(block.chart.limits.narrowed(*cut))
+    start = start or Proposal(block.size)
+    return Settled(block, cut, *adapt(VolumeElement(block), start, PILOT_SEED, pilot_size(block)))
+
+
+def settle(structure: Structure, whole: Block) -> Settled:
+    cut = np.full((2, structure.size), np.nan)
+    while True:
+        block = whole if np.isnan(cut).all() else whole.within(whole.chart.limits.narrowed(*cut))
+        growing = _growing_along_lines(block)
+        if not growing.any():
+            settled = fitted(whole, cut)
+            growing = _growing_in_sample(block.cube, settled.pilot)
+            if not growing.any():
+                return settled
+        # A box side that runs down from an upper limit has its ends the other way round.
+        flipped = block.chart.has_upper & ~block.chart.has_lower
+        growing[:, flipped] = growing[::-1, flipped]
+        sides = np.zeros(cut.shape, dtype=bool)
+        sides[:, block.chart.positions] = growing
+        fresh = sides & np.isnan(cut)
+        if not fresh.any():
+            raise _infinite(structure, sides, "even within its prior's 0.001 and 0.999 quantiles")
+        cut = np.where(fresh, cut_points(structure, fresh, CUT_TAIL), cut)
+
+
+def cut_points(structure: Structure, sides: np.ndarray, tail: float) -> np.ndarray:
+    """The prior's `tail` and 1 − `tail` quantiles on the given sides, and NaN elsewhere."""
+    points = np.full(sides.shape, np.nan)
+    for parameter in structure.coordinates.parameters:
+        if sides[:, parameter.span].any():
+            key = ("quantiles", parameter, tail)
+            if key not in structure.memo:
+                structure.memo[key] = quantiles(
+                    structure.description,
+                    structure.coordinates,
+                    parameter,
+                    structure.support.natural,
+                    np.array([tail, 1 - tail]),
+                )
+            points[:, parameter.span] = structure.memo[key]
+    limits = structure.support.limits
+    if (sides & np.isnan(points)).any():
+        raise _infinite(structure, sides & np.isnan(points), "and a flat prior has nowhere to cut")
+    beyond = sides & np.stack([points[0] >= limits.upper, points[1] <= limits.lower])
+    if beyond.any():
+        raise _infinite(structure, beyond, "and the prior has next to no mass within its bounds")
+    return np.where(sides, points, np.nan)
+
+
+def _infinite(structure: Structure, sides: np.ndarray, because: str) -> InfiniteVolumeError:
+    names = structure.coordinates.names(np.flatnonzero(sides.any(0)))
+    example = ", ".join(f'"{name}": (low, high)' for name in names)
+    return InfiniteVolumeError(
+        f"The volume grows without limit along {', '.join(map(repr, names))}, {because}. "
+        f"Pass bounds={{{example}}} with the range of values that you think possible."
+    )
+
+
+def _growing_along_lines(block: Block) -> np.ndarray:
+    """The (end, side) pairs where lines through typical points have mass beyond the wide range."""
+    cube, size = block.cube, block.size
+    bases = cube.unconstrained(block.typical[:, :3])
+    shares = np.array([0, 0.04, 0.15, 0.45, 1])
+    centre = cube.centre.clip(*cube.wide)
+    inner = centre[:, None] + (cube.wide - centre)[..., None] * shares
+    levels = np.concatenate([inner, cube.ends[..., None]], axis=-1)
+    # (coordinate, end, side, level, base)
+    s = np.broadcast_to(bases[:, None, None, None], (size, *levels.shape, bases.shape[1])).copy()
+    s[np.arange(size), :, np.arange(size)] = levels.transpose(1, 0, 2)[..., None]
+    x, slope = cube.constrained(s.reshape(size, -1))
+    with np.errstate(all="ignore"):
+        logs = (VolumeElement(block).in_box(x)[0] + np.log(slope).sum(0)).reshape(s.shape[1:])
+        logs = np.where(logs < np.inf, logs, -np.inf)
+        logs = np.fmax(logs - logs.max((0, 2), keepdims=True), -700)
+        # Between levels the log density is taken as linear, which is exact for a power law.
+        drop = np.maximum(abs(np.diff(logs, axis=2)), 1e-9)
+        top = np.exp(np.maximum(logs[:, :, 1:], logs[:, :, :-1]))
+        masses = top * -np.expm1(-drop) / drop * abs(np.diff(levels))[..., None]
+        growth = np.log1p(masses[:, :, -1] / masses[:, :, :-1].sum((0, 2)))
+    return np.median(np.where(logs[:, :, -1] > -700, growth, 0), axis=-1) > GROWTH
+
+
+def _growing_in_sample(cube: Cube, sample: Sample) -> np.ndarray:
+    """The same from the whole integrand, which also shows ridges and corners."""
+    if sample.is_empty:
+        return np.zeros(cube.wide.shape, dtype=bool)
+    s = cube.unconstrained(cube.to_box(sample.points)[0])
+    beyond = np.stack([s < cube.wide[0, :, None], s > cube.wide[1, :, None]])
+    if -np.log1p(-min(beyond.any((0, 1)) @ sample.weights, 0.99)) > GROWTH:
+        shares = beyond @ sample.weights
+        return shares > min(GROWTH / 4, shares.max() / 10)
+    infinite = np.stack([cube.chart.real, cube.open])
+    return infinite & (sample.heavy_tailed or sample.efficiency < 0.02)

@@ -1,0 +1,171 @@
+"""Splits a model into independent blocks, and refuses the models that a point fit would misread."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from pymc_mdl.core.errors import NoPointFitError, TooLargeError
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.fisher.count_component import CountComponent
+from pymc_mdl.fisher.likelihood import Likelihood
+from pymc_mdl.fisher.terms import ModelGraphs
+from pymc_mdl.graph.batched import Program, unbatch
+from pymc_mdl.graph.dependence import pooled_by_prior, smoothness
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.prior_range import rough_quantiles
+from pymc_mdl.graph.support import Bounds, checked_bounds, read_support, region_variables
+from pymc_mdl.numerics.chart import Chart
+from pymc_mdl.numerics.cube import Cube
+from pymc_mdl.numerics.gram import unit_columns
+from pymc_mdl.numerics.jumps import has_jump
+
+MAX_PARAMETERS = 1000
+MAX_JACOBIAN = 2 * 10**7
+"""Parameters times observations."""
+
+REMEDY = "Compare the model by evidence and LOO."
+
+
+class Structure:
+    """What holds for a design whatever the observations: its blocks and their ranks."""
+
+    def __init__(self, description: ModelDescription, bounds: Bounds | None) -> None:
+        self.user_bounded = bool(checked_bounds(description, bounds))
+        _check_variables(description)
+        self.description, self.graphs = description, ModelGraphs.of(description)
+        self.coordinates = self.graphs.coordinates
+        self.size = len(self.coordinates.labels)
+        self.support = read_support(description, self.coordinates, bounds)
+        self.likelihood = Likelihood.read(description)
+        self.memo: dict[Any, Any] = {}
+        self.reference = np.zeros(self.size)
+        self.blocks: list[Block] = []
+        self.constant = self.likelihood
+        if self.size * self.likelihood.cost > MAX_JACOBIAN:
+            raise TooLargeError(
+                f"{self.size} parameters times {self.likelihood.cost} data values is past the limit "
+                f"of {MAX_JACOBIAN:,}. Aggregate repeated trials, or fit participants separately."
+            )
+        if self.size and self.likelihood.components:
+            self._split()
+
+    def _split(self) -> None:
+        limits = self.support.limits
+        open_sided = ~np.isfinite(limits.upper - limits.lower)
+        prior = rough_quantiles(self.description, self.coordinates, open_sided)
+        smooth = np.isinf(self.support.natural).all(0)
+        whole = Cube(Chart(limits, np.arange(self.size), self.reference), prior, smooth)
+        may_jump, may_be_flat = smoothness(self.graphs.roots, [self.graphs.theta])
+        # Flat pieces can hide a difference between rows from all but a few points.
+        x = whole.scatter(128 if may_be_flat else 16, np.random.default_rng(0))
+        probes = whole.chart.place(x).theta
+        self.reference = probes[:, np.isfinite(probes).all(0).argmax()]
+        if may_jump:
+            self._check_continuity(probes)
+        self.likelihood = self.likelihood.merged(probes)
+        pattern = self.likelihood.dependence(probes)
+        ties = [np.isin(np.arange(self.size), i.positions) for i in self.support.indicators]
+        links = csr_array(np.vstack([pattern, limits.links(), *ties]).astype(float))
+        count, labels = connected_components(links.T @ links, directed=False)
+        for label in range(count):
+            positions = np.flatnonzero(labels == label)
+            groups = pattern[:, positions].any(1)
+            if not groups.any():
+                continue
+            cube = Cube(Chart(limits, positions, self.reference), prior, smooth)
+            own = [i for i in self.support.indicators if np.isin(i.positions, positions).all()]
+            block = Block(self.description, self.likelihood.restricted(groups), cube, own)
+            if not self.has_potential and block.rank < block.size:
+                self._check_scaled_effects(block)
+            self.blocks.append(block)
+        self.constant = self.likelihood.restricted(~pattern.any(1))
+
+    def _check_continuity(self, probes: np.ndarray) -> None:
+        signature, (start, end) = self.likelihood.signature, np.split(probes[:, :32], 2, axis=1)
+        if not has_jump(signature, start, end):
+            return
+        culprits = []
+        for parameter in self.coordinates.parameters:
+            moved = start.copy()
+            moved[parameter.span] = end[parameter.span]
+            if has_jump(signature, start, moved):
+                culprits.append(repr(parameter.variable.name))
+        raise NoPointFitError(
+            f"The likelihood jumps as {', '.join(culprits) or 'a parameter'} moves, as at a change "
+            f"point, so Fisher information does not describe it. {REMEDY}"
+        )
+
+    def _check_scaled_effects(self, block: Block) -> None:
+        """Non-centred random effects: moving one scalar is the same as rescaling a vector."""
+        theta, slopes, _ = block.place(block.typical[:, :1])
+        factor = self.likelihood.factor(theta, slopes)[0]
+        columns = unit_columns(factor)[0]
+        for parameter in self.coordinates.parameters:
+            own = np.isin(block.chart.positions, parameter.positions)
+            if own.sum() < 2 or parameter.kind not in ("natural", "zero sum"):
+                continue
+            scaled = factor[:, own, 0] * theta[block.chart.positions[own], 0]
+            shares = np.linalg.lstsq(scaled, columns[:, ~own], rcond=1e-10)[0]
+            exact = np.linalg.norm(scaled @ shares - columns[:, ~own], axis=0) < 1e-7
+            for position, share in zip(block.chart.positions[~own][exact], shares.T[exact]):  # noqa: B905
+                used = share[abs(share) > 1e-6 * abs(share).max()]
+                if len(used) > 1 and np.allclose(used, used[0], rtol=1e-5, atol=0):
+                    [scale] = self.coordinates.names([position])
+                    raise _hierarchical(f"{scale!r} scales", parameter.variable.name)
+
+    @property
+    def has_potential(self) -> bool:
+        return bool(self.description.potentials_with("likelihood"))
+
+    @property
+    def k(self) -> int | None:
+        """None for a Potential, which does not show its set of distributions."""
+        return None if self.has_potential else sum(block.rank for block in self.blocks)
+
+    @cached_property
+    def trials(self) -> int:
+        counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
+        others = [len(component.grouping.members) for component in self.likelihood.densities]
+        return int(sum(component.totals.sum() for component in counts) + sum(others))
+
+    def values(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """The likelihood's variables at each column of θ, with points on the first axis."""
+        used = self.description.in_likelihood
+        graphs = [pt.as_tensor(self.coordinates.values[variable.value]) for variable in used]
+        program = self.description.once("values", lambda: Program(graphs))
+        results = program.bind([self.graphs.theta], self.description.values)(theta[:, None])
+        return {v.name: unbatch(x, theta.shape[1]) for v, x in zip(used, results, strict=True)}
+
+
+def _hierarchical(cause: str, effects: str) -> NoPointFitError:
+    return NoPointFitError(
+        f"The model is hierarchical: {cause} the random effects {effects!r}. Counting them as free "
+        f"parameters would ignore the pooling. {REMEDY}"
+    )
+
+
+def _check_variables(description: ModelDescription) -> None:
+    variables = region_variables(description)
+    for variable in variables:
+        if variable.imputed:
+            raise NoPointFitError(
+                f"The likelihood needs the missing values {variable.name!r}, which are not "
+                f"parameters. Drop the incomplete rows. Or: {REMEDY}"
+            )
+        if variable.discrete:
+            raise NoPointFitError(
+                f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
+                f"Sum it out of the likelihood. Or: {REMEDY}"
+            )
+    if pooled := pooled_by_prior(description):
+        raise _hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
+    size = sum(variable.size for variable in variables)
+    if size > MAX_PARAMETERS:
+        raise TooLargeError(
+            f"The model has {size} parameters, past the limit of {MAX_PARAMETERS}. Use compare_each "
+            f"for separate participants. Or: {REMEDY}"
+        )

@@ -1,0 +1,37 @@
+"""A log barrier for the edges of the region that the box does not express, such as p = 1."""
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.fisher.grouping import fingerprint
+from pymc_mdl.fisher.terms import ModelGraphs
+from pymc_mdl.graph.inequalities import comparisons_in, slack, support_conditions
+from pymc_mdl.numerics.gram import gram
+
+
+class Walls:
+    def __init__(self, block: Block) -> None:
+        description, graphs = block.description, ModelGraphs.of(block.description)
+        conditions = [indicator.graph for indicator in block.indicators]
+        conditions += [c for term in graphs.densities for c in support_conditions(term.checked_logp)]
+        slacks = [slack(c) for c in comparisons_in(conditions) if graphs.theta in ancestors([c])]
+        slacks += [term.cells.probabilities.ravel() for term in graphs.counts]
+        height = pt.concatenate([pt.zeros(1), *slacks])
+
+        theta = block.chart.place(block.scatter[0][:, :256]).theta
+        values = description.compile([graphs.theta], [height])(theta[:, None])[0][:, 0]
+        crossed = np.flatnonzero((values > 0).any(1) & (values < -1e-9).any(1))
+        self.rows = crossed
+        if crossed.size:
+            self.rows = crossed[np.unique(fingerprint(values[crossed], 0), return_index=True)[1]]
+        kept = height[self.rows]
+        self.function = description.compile([graphs.theta, graphs.step], [kept, graphs.slope(kept)])
+
+    def barrier(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Σ ln |height| with its gradient and metric, points first."""
+        height, slope = self.function(theta[:, None], slopes)
+        with np.errstate(all="ignore"):
+            relative = np.broadcast_to(slope / height, (len(height), slopes.shape[1], theta.shape[1]))
+            return np.log(abs(height[:, 0])).sum(0), relative.sum(0).T, gram(relative)

@@ -1,0 +1,46 @@
+"""Adds up the Monte Carlo estimates of independent blocks, and judges them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pymc_mdl.core.errors import NumericalError
+from pymc_mdl.numerics.integration import ROUNDING, Integral
+
+
+@dataclass(frozen=True)
+class Total:
+    value: float
+    se: float
+    diagnostics: dict[str, Any]
+    problems: tuple[str, ...]
+    """Why the estimate is unsound, if it is."""
+
+
+def add_up(what: str, integrals: Sequence[Integral], tol: float) -> Total:
+    for integral in integrals:
+        failed = integral.sample.failed_share()
+        if not math.isfinite(integral.value) or failed > max(min(tol, 0.01) / 2, 1e-4):
+            raise NumericalError(
+                f"{what} could not be computed at {integral.failed} of {integral.points} points, "
+                "which is enough to matter. Look for an overflow or a division by zero in the "
+                "model, or narrow the region with bounds=."
+            )
+    se = math.hypot(*(integral.se for integral in integrals))
+    problems = []
+    if any(integral.heavy_tailed for integral in integrals):
+        problems.append(
+            f"{what} rests on a few heavy weights, so it and its error may be too small. "
+            "Narrow the region with bounds=."
+        )
+    elif se > max(3 * tol, 0.1, ROUNDING):
+        problems.append(f"{what} reached the limit of work with a standard error of {se:.2f}.")
+    diagnostics = {
+        "points": sum(integral.points for integral in integrals),
+        "dropped": sum(integral.failed for integral in integrals),
+        "pareto_k": max((integral.pareto_k for integral in integrals), default=-math.inf),
+        "efficiency": min((integral.sample.efficiency for integral in integrals), default=1.0),
+        "reached_tol": se <= max(tol, ROUNDING * len(integrals)),
+    }
+    return Total(sum(integral.value for integral in integrals), se, diagnostics, tuple(problems))

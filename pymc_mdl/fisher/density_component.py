@@ -1,0 +1,143 @@
+"""One observed variable that is not a count of categories, or one likelihood Potential."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+
+from pymc_mdl.core.errors import MDLError
+from pymc_mdl.fisher.grouping import Grouping, fingerprint
+from pymc_mdl.fisher.terms import DensityTerm, Observations
+from pymc_mdl.graph.batched import evaluate
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.draws import sampler
+from pymc_mdl.graph.rows import RowGraphs, row_function
+
+
+class DensityComponent:
+    """Implements `terms.Component`. Groups share their information, but each has its own data."""
+
+    def __init__(self, description: ModelDescription, term: DensityTerm, grouping: Grouping) -> None:
+        self.description, self.term, self.grouping = description, term, grouping
+        self.theta, self.step = term.graphs.theta, term.graphs.step
+        self.has_information = not isinstance(term.information, MDLError)
+        self.data_input = pt.scalar() if term.observed is None else term.observed.value
+        self.data = description.values.get(self.data_input, np.zeros(()))[..., None]
+        self.groups = len(grouping) if self.has_information else 1
+        self.cost = max(len(grouping.members) * self.data.size // int(np.prod(grouping.shape)), 1)
+        self.cost = max(self.cost, len(grouping.members))
+        self.roots = np.sqrt(np.bincount(grouping.group_of))[:, None, None, None]
+
+    @classmethod
+    def read(cls, description: ModelDescription, term: DensityTerm) -> "DensityComponent | None":
+        if term.observed is None:
+            anywhere = {term.graphs.theta: np.full(term.graphs.theta.type.shape, 0.5)}
+            shape = evaluate([term.checked_logp], {**description.values, **anywhere})[0].shape
+        else:
+            shape = description.values[term.observed.value].shape[: term.checked_logp.ndim]
+        grouping = Grouping.ungrouped(description, term.name, shape)
+        return cls(description, term, grouping) if len(grouping) else None
+
+    def restricted(self, kept: np.ndarray) -> "DensityComponent":
+        if not self.has_information:
+            return self
+        return DensityComponent(self.description, self.term, self.grouping.restricted(kept))
+
+    def merged(self, fingerprints: np.ndarray) -> "DensityComponent":
+        if not self.has_information:
+            return self
+        return DensityComponent(self.description, self.term, self.grouping.merged(fingerprints))
+
+    def _function(
+        self, key: str, inputs: list[Variable], graphs: list[tuple[Variable, int]], rows: np.ndarray
+    ) -> Callable:
+        group = RowGraphs(graphs, self.grouping.shape, rows)
+        return row_function(self.description, (key, self.term), inputs, [group])
+
+    @cached_property
+    def _logp(self) -> Callable:
+        inputs, graphs = [self.theta, self.data_input], [(self.term.logp, 0)]
+        return self._function("logp", inputs, graphs, self.grouping.members)
+
+    @cached_property
+    def _with_score(self) -> Callable:
+        inputs = [self.theta, self.step, self.data_input]
+        graphs = [(self.term.logp, 0), (self.term.score, 0)]
+        return self._function("score", inputs, graphs, self.grouping.members)
+
+    @cached_property
+    def _factor(self) -> Callable:
+        inputs = [self.theta, self.step]
+        if self.has_information:
+            graphs = [(self.term.information, 1), (self.term.valid, 0)]
+            return self._function("factor", inputs, graphs, self.grouping.leaders)
+        slopes = pt.concatenate([pt.zeros(1), *self.term.parameter_slopes])
+        whole = RowGraphs([(slopes, 1), (self.term.valid.all(), 0)], (), np.zeros(1, int))
+        return row_function(self.description, ("slopes", self.term), inputs, [whole])
+
+    @cached_property
+    def _valid(self) -> Callable:
+        return self._function("valid", [self.theta], [(self.term.valid, 0)], self.grouping.leaders)
+
+    def valid(self, theta: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(self._valid(theta[:, None])[0].all((0, 1)), theta.shape[1:])
+
+    def factor(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where there is no information, a stand-in of the same rank."""
+        factor, valid = self._factor(theta[:, None], slopes)
+        axes = (slopes.shape[1], theta.shape[1])
+        factor = np.broadcast_to(factor, factor.shape[:2] + axes)
+        factor = factor * self.roots if self.has_information else factor
+        return factor.reshape(-1, *axes), np.broadcast_to(valid[:, 0], (self.groups, axes[1]))
+
+    def factor_groups(self, rows: int) -> np.ndarray:
+        return np.repeat(np.arange(self.groups), rows // self.groups)
+
+    def fingerprints(self, theta: np.ndarray, salt: int) -> np.ndarray:
+        direction = np.random.default_rng(salt).normal(size=(len(theta), 1, theta.shape[1]))
+        factor, valid = self._factor(theta[:, None], direction)
+        return fingerprint(factor, salt) + fingerprint(valid, salt + 1)
+
+    def pointwise(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
+        [logp] = self._logp(theta[:, None], data[..., None, :])
+        return np.broadcast_to(logp[:, 0], (len(logp), max(theta.shape[1], data.shape[-1])))
+
+    def signature(self, theta: np.ndarray) -> np.ndarray:
+        return self.pointwise(theta, self.data)
+
+    def summarise(self, observations: Observations) -> tuple[np.ndarray, np.ndarray]:
+        return observations.get(self.term.name, self.data), np.zeros(1)
+
+    @cached_property
+    def _draw(self) -> Callable:
+        assert self.term.observed is not None
+        return sampler(self.description, self.term.name, self.term.observed.rv, [self.theta])
+
+    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.moveaxis(self._draw(rng, theta.shape[1], theta[:, None]), 0, -1)
+
+    def value(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            total = self.pointwise(theta, data).sum(0)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
+        if data.shape[-1] < theta.shape[1]:
+            return np.array([self.value(theta, data[..., [i]]) for i in range(data.shape[-1])])
+        return np.array([self.value(point[:, None], data) for point in theta.T]).T
+
+    def climb(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
+        logp, score = self._with_score(theta[:, None], slopes, data[..., None, :])
+        axes = (slopes.shape[1], theta.shape[1])
+        score = np.broadcast_to(score, (len(score), *axes))
+        value = np.broadcast_to(logp[:, 0].sum(0), axes[1:])
+        if not self.has_information:
+            return value, score.sum(0), score
+        factor, _ = self.factor(theta, slopes)
+        failed = ~np.isfinite(factor.sum((0, 1)))
+        if failed.any():
+            # The outer product of the scores stands in where the information is not finite.
+            factor = np.concatenate([np.where(failed, 0, factor), np.where(failed, score, 0)])
+        return value, score.sum(0), factor

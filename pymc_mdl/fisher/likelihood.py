@@ -1,0 +1,177 @@
+"""The likelihood and information of one design, or of an independent block of it, on batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_mdl.core.errors import MDLError
+from pymc_mdl.fisher.count_component import CountComponent
+from pymc_mdl.fisher.density_component import DensityComponent
+from pymc_mdl.fisher.terms import Component, ModelGraphs, Observations
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.numerics.gram import gram
+
+CHUNK_NUMBERS = 200_000
+"""Arrays of about this size stay in the processor's cache, and keep memory bounded."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """Data sets in each component's own form, on a last axis."""
+
+    parts: tuple[np.ndarray, ...]
+
+    def __len__(self) -> int:
+        return max((part.shape[-1] for part in self.parts), default=1)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Data":
+        return Data(tuple(p if p.shape[-1] == 1 else p[..., index] for p in self.parts))
+
+
+def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+
+
+class Likelihood:
+    """Array layouts are those of `terms.Component`."""
+
+    def __init__(self, components: Sequence[Component]) -> None:
+        self.components = components
+        self.cost = sum(component.cost for component in components)
+        self.groups = sum(component.groups for component in components)
+        self.densities = [c for c in components if isinstance(c, DensityComponent)]
+
+    @classmethod
+    def read(cls, description: ModelDescription) -> "Likelihood":
+        terms = ModelGraphs.of(description).densities
+        read = [CountComponent.read(description)]
+        read += [DensityComponent.read(description, term) for term in terms]  # type: ignore[misc]
+        return cls([component for component in read if component is not None])
+
+    @property
+    def counts(self) -> CountComponent | None:
+        """The whole likelihood, where it is nothing but category counts."""
+        [first, *rest] = self.components
+        return first if isinstance(first, CountComponent) and not rest else None
+
+    @property
+    def missing_information(self) -> MDLError | None:
+        reasons = [component.term.information for component in self.densities]
+        return next((reason for reason in reasons if isinstance(reason, MDLError)), None)
+
+    def chunks(self, count: int, directions: int = 1) -> Iterator[slice]:
+        size = int(np.clip(CHUNK_NUMBERS // (self.cost * max(directions, 1)), 1, 4096))
+        # NumPy's loops run along the points, so short chunks are slow: memory yields first.
+        size = max(size, min(32, 25 * CHUNK_NUMBERS // (self.cost * max(directions, 1))))
+        return (slice(start, start + size) for start in range(0, count, size))
+
+    def restricted(self, kept: np.ndarray) -> "Likelihood":
+        masks = np.split(kept, np.cumsum([component.groups for component in self.components]))
+        pairs = zip(self.components, masks, strict=False)
+        return Likelihood([c if m.all() else c.restricted(m) for c, m in pairs if m.any()])
+
+    def merged(self, theta: np.ndarray) -> "Likelihood":
+        """With one group for all observations that agree at every one of the points."""
+        chunks = list(enumerate(self.chunks(theta.shape[1])))
+        return Likelihood(
+            [
+                c.merged(np.sum([c.fingerprints(theta[:, s], 2 * i) for i, s in chunks], axis=0))
+                for c in self.components
+            ]
+        )
+
+    def factor(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A with I = AᵀA, and whether each point's parameters are valid."""
+        with np.errstate(all="ignore"):
+            factors, valid = zip(*(c.factor(theta, slopes) for c in self.components), strict=True)
+        return _joined(factors), _joined(valid).all(0)
+
+    def valid(self, theta: np.ndarray) -> np.ndarray:
+        """Whether each point gives every distribution valid parameters."""
+        chunks = self.chunks(theta.shape[1])
+        valid = [np.all([c.valid(theta[:, s]) for c in self.components], axis=0) for s in chunks]
+        return _joined(valid)
+
+    def dependence(self, theta: np.ndarray) -> np.ndarray:
+        """Which coordinates move each group's distribution at any point, as (group, coordinate)."""
+        size, patterns = len(theta), []
+        for component in self.components:
+            pattern = np.zeros((component.groups, size), dtype=bool)
+            seen, any_invalid = np.zeros(component.groups, dtype=bool), False
+            for chunk in self.chunks(theta.shape[1], size):
+                with np.errstate(all="ignore"):
+                    factor, valid = component.factor(theta[:, chunk], np.eye(size)[:, :, None])
+                groups = component.factor_groups(len(factor))
+                starts = np.searchsorted(groups, np.arange(component.groups))
+                pattern |= np.logical_or.reduceat((abs(factor) > 0).any(2), starts)
+                seen |= np.logical_and.reduceat(np.isfinite(factor).all(1), starts).any(1)
+                any_invalid |= not valid.all()
+            pattern[~seen] = True
+            if isinstance(component, DensityComponent):
+                if component.term.observed is None:
+                    pattern[:] = True
+                elif any_invalid and not component.term.checks_by_row:
+                    pattern[:] = pattern.any(0)
+            patterns.append(pattern)
+        return _joined(patterns)
+
+    def signature(self, theta: np.ndarray) -> np.ndarray:
+        chunks = self.chunks(theta.shape[1])
+        by_chunk = [_joined([c.signature(theta[:, s]) for c in self.components]) for s in chunks]
+        return _joined(by_chunk, axis=1)
+
+    @property
+    def observations(self) -> Observations:
+        """The model's own data."""
+        if not self.components:
+            return {}
+        description = self.components[0].description
+        return {o.name: description.values[o.value][..., None] for o in description.observed}
+
+    def summarise(self, observations: Observations) -> tuple[Data, np.ndarray]:
+        """The data, and the part of each log likelihood that has no θ."""
+        parts, constants = zip(*(c.summarise(observations) for c in self.components), strict=True)
+        return Data(parts), sum(constants, np.zeros(1))
+
+    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Data:
+        return Data(tuple(component.simulate(theta, rng) for component in self.components))
+
+    def value(self, theta: np.ndarray, data: Data) -> np.ndarray:
+        values = np.zeros(theta.shape[1])
+        for chunk in self.chunks(theta.shape[1]):
+            for component, part in zip(self.components, data[chunk].parts, strict=True):
+                values[chunk] += component.value(theta[:, chunk], part)
+        return values
+
+    def value_at_each(self, theta: np.ndarray, data: Data) -> np.ndarray:
+        """For a run of consecutive points for each data set, as (data set, point)."""
+        owners = np.repeat(np.arange(len(data)), theta.shape[1] // len(data))
+        chunks = self.chunks(len(owners))
+        values = [self.value(theta[:, chunk], data[owners[chunk]]) for chunk in chunks]
+        return _joined(values).reshape(len(data), -1)
+
+    def table(self, theta: np.ndarray, data: Data) -> np.ndarray:
+        """The log likelihood of every data set at every point, as (data set, point)."""
+        values = np.zeros((len(data), theta.shape[1]))
+        for chunk in self.chunks(theta.shape[1]):
+            for component, part in zip(self.components, data.parts, strict=True):
+                values[:, chunk] += component.table(theta[:, chunk], part)
+        return values
+
+    def climb(
+        self, theta: np.ndarray, slopes: np.ndarray, data: Data
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log likelihood, its gradient and a metric, with points on the first axis."""
+        count, size = theta.shape[1], slopes.shape[1]
+        values, gradients = np.zeros(count), np.zeros((count, size))
+        metrics = np.zeros((count, size, size))
+        with np.errstate(all="ignore"):
+            for chunk in self.chunks(count, size):
+                own = slopes if slopes.shape[2] == 1 else slopes[..., chunk]
+                for component, part in zip(self.components, data[chunk].parts, strict=True):
+                    value, gradient, factor = component.climb(theta[:, chunk], own, part)
+                    values[chunk] += value
+                    gradients[chunk] += gradient.T
+                    metrics[chunk] += gram(factor)
+        return values, gradients, metrics

@@ -1,0 +1,179 @@
+"""An importance density on the unit cube that is fitted to weighted points.
+
+Each margin has a piecewise-linear density, which keeps the weights bounded and continuous, as
+quasi-Monte Carlo needs. A mixture of Gaussian copulas on top follows ridges.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp, ndtr, ndtri
+
+DEFENSIVE = 0.1
+"""The share of the copula mixture that keeps the coordinates independent."""
+
+
+@dataclass(frozen=True)
+class Margin:
+    knots: np.ndarray
+    heights: np.ndarray
+
+    @cached_property
+    def masses(self) -> np.ndarray:
+        areas = np.diff(self.knots) * (self.heights[1:] + self.heights[:-1]) / 2
+        return np.concatenate([[0], areas.cumsum()])
+
+    @cached_property
+    def tilts(self) -> np.ndarray:
+        return np.diff(self.heights) / np.diff(self.knots)
+
+    def quantile(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The point with probability `u` below it, and the density there."""
+        piece = np.searchsorted(self.masses[1:-1], u)
+        start, rest = self.heights[piece], u - self.masses[piece]
+        density = np.sqrt(np.maximum(start**2 + 2 * self.tilts[piece] * rest, 1e-300))
+        return self.knots[piece] + 2 * rest / (start + density), density
+
+    def cdf(self, v: np.ndarray) -> np.ndarray:
+        piece = np.searchsorted(self.knots[1:-1], v)
+        step = v - self.knots[piece]
+        return self.masses[piece] + step * (self.heights[piece] + self.tilts[piece] * step / 2)
+
+    @classmethod
+    def fit(cls, v: np.ndarray, weights: np.ndarray, pieces: int, floor: float) -> "Margin":
+        order = np.argsort(v)
+        # Knots crowd toward both ends, where the density changes fastest.
+        levels = np.sin(np.linspace(0, np.pi / 2, pieces + 1)[1:-1]) ** 2
+        inner = np.interp(levels, weights[order].cumsum() - weights[order] / 2, v[order])
+        # Knots at growing distances let the density fall away beyond a narrow peak.
+        reach = max(inner[-1] - inner[0], 1e-12) * np.array([0.15, 0.5, 2, 8])
+        left, right = inner[0] - reach, inner[-1] + reach
+        outer = [*left[left > inner[0] / 3], *right[1 - right > (1 - inner[-1]) / 3]]
+        knots = np.unique(np.concatenate([[0, 1], inner, outer]).clip(0, 1))
+        widths = np.diff(knots)
+        piece = np.searchsorted(knots[1:-1], v)
+        toward = (v - knots[piece]) / widths[piece]
+        support = (np.append(widths, 0) + np.append(0, widths)) / 2
+        shares = np.ones(len(knots)) * support
+        # A few EM steps on the mixture of hat functions: the first alone would blur the shape.
+        for _ in range(3):
+            heights = shares / support
+            right_part = toward * heights[piece + 1]
+            right_part /= right_part + (1 - toward) * heights[piece] + 1e-300
+            shares = np.bincount(piece + 1, weights * right_part, len(knots))
+            shares += np.bincount(piece, weights * (1 - right_part), len(knots))
+        shares = shares / shares.sum() + floor * (support + 1 / len(knots)) / 2
+        return cls(knots, shares / shares.sum() / support)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    share: float
+    mean: np.ndarray
+    factor: np.ndarray
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        white = np.linalg.inv(self.factor) @ (z - self.mean[:, None])
+        return np.log(self.share) - np.log(np.diag(self.factor)).sum() - (white**2).sum(0) / 2
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Uniform as long as it has neither margins nor a copula."""
+
+    dimension: int
+    margins: tuple[Margin, ...] = ()
+    copula: tuple[Gaussian, ...] = ()
+
+    def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Cube points and their log density, from `dimension + 1` rows of uniform numbers."""
+        u = uniform[:-1]
+        if self.copula:
+            z = ndtri(u)
+            chosen = np.searchsorted(np.cumsum([c.share for c in self.copula])[:-1], uniform[-1])
+            for index, part in enumerate(self.copula):
+                z[:, chosen == index] = part.mean[:, None] + part.factor @ z[:, chosen == index]
+            u = ndtr(z.clip(-8, 8))
+        v, densities = self.from_ranks(u)
+        log_density = np.log(densities).sum(0)
+        return v, log_density + self._log_copula(z) if self.copula else log_density
+
+    def from_ranks(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Cube points at marginal probabilities `u`, and each margin's density there."""
+        if not self.margins:
+            return u, np.ones_like(u)
+        v, densities = np.empty_like(u), np.empty_like(u)
+        for j, margin in enumerate(self.margins):
+            v[j], densities[j] = margin.quantile(u[j])
+        return v, densities
+
+    def ranks(self, v: np.ndarray) -> np.ndarray:
+        if not self.margins:
+            return v
+        return np.stack([margin.cdf(row) for margin, row in zip(self.margins, v, strict=True)])
+
+    def log_rank_density(self, u: np.ndarray) -> np.ndarray:
+        return self._log_copula(_scores(u)) if self.copula else np.zeros(u.shape[1])
+
+    def _log_copula(self, z: np.ndarray) -> np.ndarray:
+        return logsumexp([c.log_density(z) for c in self.copula], axis=0) + (z**2).sum(0) / 2
+
+    @classmethod
+    def fit(cls, v: np.ndarray, weights: np.ndarray) -> "Proposal":
+        """`weights` sum to one."""
+        kept = weights > 1e-6 * weights.mean()
+        v, weights = v[:, kept], weights[kept]
+        dimension, effective = len(v), 1 / (weights @ weights)
+        pieces = int(np.clip(np.sqrt(effective / dimension), 4, 24))
+        floor = min(0.05, 0.3 / dimension)
+        fitted = cls(dimension, tuple(Margin.fit(row, weights, pieces, floor) for row in v))
+        if dimension == 1:
+            return fitted
+        return cls(dimension, fitted.margins, _fit_copula(_scores(fitted.ranks(v)), weights))
+
+
+def _scores(u: np.ndarray) -> np.ndarray:
+    return ndtri(u.clip(1e-15, 1 - 1e-15))
+
+
+def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:
+    """A Gaussian mixture by weighted EM, or nothing if independence is nearly as good."""
+    dimension, effective = len(z), 1 / (weights @ weights)
+    entries = dimension * (dimension + 3) / 2
+    count = int(np.clip(effective / (8 * entries), 1, 6))
+    independent = Gaussian(DEFENSIVE, np.zeros(dimension), np.eye(dimension))
+
+    def component(share: np.ndarray) -> Gaussian:
+        total = share.sum() + 1e-300
+        mean = z @ share / total
+        centred = z - mean[:, None]
+        covariance = (centred * share) @ centred.T / total
+        # Shrinking guards a component that rests on few points; widening bounds the weights.
+        doubt = min(1.0, dimension * (share @ share) / total**2)
+        covariance = (1 - doubt) * covariance + (doubt + 1e-9) * np.eye(dimension)
+        widened = covariance * (1 + 0.5 / np.sqrt(dimension))
+        return Gaussian(total * (1 - DEFENSIVE), mean, np.linalg.cholesky(widened))
+
+    # Dependence may lie in the signs or, as in a funnel, only in the sizes of the scores.
+    dependence = 0.0
+    for feature in (z, z**2):
+        centred = feature - (feature @ weights)[:, None]
+        covariance = (centred * weights) @ centred.T + 1e-12 * np.eye(dimension)
+        log_det = np.linalg.slogdet(covariance)[1] - np.log(np.diag(covariance)).sum()
+        dependence = max(dependence, -log_det / 2 - entries / effective)
+    if dependence < 0.2:
+        return ()
+    # Start from slices along the main axis, each split by distance from the centre.
+    main = np.linalg.eigh((z * weights) @ z.T)[1][:, -1] @ z
+    inner = (z**2).sum(0) < weights @ (z**2).sum(0)
+    slices = np.searchsorted(ndtri(np.linspace(0, 1, max(count - 1, 1) + 1)[1:-1]), main)
+    labels = np.where(inner, count - 1, slices)
+    shares = (labels == np.arange(count)[:, None]) * weights
+    for _ in range(8 if count > 1 else 1):
+        parts = [component(share) for share in shares if share.sum() > 1e-3]
+        logs = np.array([part.log_density(z) for part in parts])
+        shares = np.exp(logs - logs.max(0))
+        shares *= weights / shares.sum(0)
+    rest = 1 - sum(part.share for part in parts)
+    return (*parts, Gaussian(rest, independent.mean, independent.factor))
