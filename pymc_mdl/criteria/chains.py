@@ -10,6 +10,8 @@ from pymc_mdl.numerics.mixing import effective_size, r_hat
 
 LARGEST_R_HAT = 1.05
 FEWEST_EFFECTIVE = 50
+ENOUGH_EFFECTIVE = 400
+"""With fewer effective draws, a chain's own diagnostics are unsure (Vehtari and others 2021)."""
 MOST_CHECKED = 64
 
 

@@ -50,7 +50,7 @@ def _leave_out_all(
     for name, (description, posterior) in entries.items():
         try:
             check_has_points(description)
-            results[name] = leave_out(points_of(description, unit), posterior)
+            results[name] = leave_out(points_of(description, unit), posterior, keep_weights=False)
         except MDLError as error:
             failed[name] = str(error)
     layouts = {name: np.sort(r.points.keys(orders[name])) for name, r in results.items()}

@@ -12,6 +12,7 @@ from pymc_mdl.core.errors import DataError, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
+from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains
 from pymc_mdl.criteria.prior_mass import check_prior, prior_mass
 from pymc_mdl.criteria.relabelling import Labelling
 from pymc_mdl.criteria.trace import Posterior, posterior_for
@@ -21,6 +22,7 @@ from pymc_mdl.graph.reading import read_model
 from pymc_mdl.numerics.bridge import Bridge, bridge
 
 DEFAULT_TOL = 0.01
+LOOSE_SE = 0.02
 SEARCH_WORK = 1e7
 MISSED_SHARE = 0.04
 
@@ -79,7 +81,7 @@ class Evidence:
         return "\n".join([f"log evidence {self.value:.3f} ± {self.se:.3f}{marked}", *self.notes])
 
 
-def _bridge_problems(result: Bridge) -> tuple[str, ...]:
+def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
     remedy = "Pass a longer trace, or reparameterise so that the posterior is closer to normal."
     if not result.converged:
         return (f"The bridge iteration did not converge. {remedy}",)
@@ -87,6 +89,12 @@ def _bridge_problems(result: Bridge) -> tuple[str, ...]:
         return (
             f"The bridge's terms are heavy-tailed: about {result.effective_terms:.0f} of them "
             f"carry the estimate (Pareto k {result.pareto_k:.2f}). {remedy}",
+        )
+    # Slow chains on a posterior far from normal are the mark of a funnel, divergences or not.
+    if result.se > LOOSE_SE and health.effective_draws < ENOUGH_EFFECTIVE and not health.problems:
+        return (
+            "The posterior is far from normal, and the draws are worth only "
+            f"{health.effective_draws:.0f} independent ones. {remedy}",
         )
     return ()
 
@@ -155,7 +163,7 @@ def estimate_evidence(
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
         joint = bridge(labelling.target(), draws, rest, generator(seed, "bridge"))
         missed = _missed_modes(labelling, draws, joint.log_integral, generator(seed, "modes"))
-    problems = (*labelling.problems, *health.problems, *_bridge_problems(joint))
+    problems = (*labelling.problems, *health.problems, *_bridge_problems(joint, health))
     diagnostics = EvidenceDiagnostics(
         log_prior_mass=float(mass.log_mass),
         prior_mass_se=mass.se,

@@ -12,7 +12,12 @@ import xarray as xr
 from pytensor.graph.basic import Variable
 from scipy import special
 
-from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, UnsupportedModelError
+from pymc_mdl.core.errors import (
+    NoLikelihoodError,
+    NumericalError,
+    TooLargeError,
+    UnsupportedModelError,
+)
 from pymc_mdl.criteria.same_data import numbered_entries
 from pymc_mdl.criteria.trace import Posterior
 from pymc_mdl.graph.density import log_density_of, on_points
@@ -24,6 +29,7 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
 
 LOO_UNITS = ("auto", "observation", "trial")
+MOST_VALUES = 500_000_000
 MOST_LISTED = 10_000_000
 """The most trials for which a result lists one value each."""
 
@@ -125,7 +131,7 @@ class Pointwise:
     elpd: np.ndarray
     penalty: np.ndarray
     pareto_k: np.ndarray
-    log_weights: np.ndarray
+    log_weights: np.ndarray | None
 
     @property
     def good_k(self) -> float:
@@ -189,6 +195,7 @@ class Pointwise:
         counts = self.points.counts
         total, elpd = int(counts.sum()), float(counts @ self.elpd)
         squares = counts @ (self.elpd - elpd / total) ** 2
+        weights = self.log_weights if total == len(counts) else None
         listed = total <= MOST_LISTED
         return ELPDDataLOO(
             elpd=elpd,
@@ -201,30 +208,38 @@ class Pointwise:
             good_k=self.good_k,
             elpd_i=self._labelled(self.elpd.repeat(counts)) if listed else None,
             pareto_k=self._labelled(self.pareto_k.repeat(counts)) if listed else None,
-            log_weights=self._labelled(self.log_weights) if total == len(counts) else None,
+            log_weights=None if weights is None else self._labelled(weights),
         )
 
 
 def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
-    """(draw, point)."""
+    """(point, draw)."""
+    size = len(points.counts)
+    if size * posterior.count > MOST_VALUES:
+        raise TooLargeError(
+            f"LOO of {size:,} points over {posterior.count:,} draws needs more than "
+            f"{MOST_VALUES:,} values in memory. Pass a thinned trace."
+        )
     with quick_graphs():
         graphs = stabilised([block.log_likelihood for block in points.blocks])
     inputs = [variable.value for variable in posterior.density.variables]
-    results = on_points(points.description, inputs, graphs)(posterior.values)
+    function = on_points(points.description, inputs, graphs)
     shapes = [block.counts.shape for block in points.blocks]
-    return points.joined(
-        [
+    table, step = np.empty((size, posterior.count)), max(2**21 // size, 32)
+    for start in range(0, posterior.count, step):
+        results = [
             np.broadcast_to(r[:, *(None,) * (len(shape) + 1 - r.ndim)], (len(r), *shape))
-            for r, shape in zip(results, shapes, strict=True)
+            for r, shape in zip(function(posterior.values[start : start + step]), shapes)  # noqa: B905
         ]
-    )
+        table[:, start : start + step] = points.joined(results).T
+    return table
 
 
 def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, float]:
     from arviz_stats.base import array_stats
 
-    largest = np.sort(log_likelihood)[: max(5, int(3 * np.sqrt(log_likelihood.size)) // 4)]
-    if largest[-1] - largest[0] < 1e-9:
+    rank = min(max(5, int(0.75 * np.sqrt(log_likelihood.size))), log_likelihood.size - 1)
+    if np.partition(log_likelihood, rank)[rank] - log_likelihood.min() < 1e-9:
         # The largest weights are tied, so there is no tail to smooth.
         return special.log_softmax(-log_likelihood), 0.0
     try:
@@ -232,23 +247,27 @@ def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray
             log_weights, k = array_stats.psislw(log_likelihood, r_eff=efficiency, axis=-1)
     except ValueError:
         return special.log_softmax(-log_likelihood), np.inf
-    return log_weights, float(np.nan_to_num(k, nan=np.inf, posinf=np.inf))
+    return log_weights, np.inf if np.isnan(k) else float(k)
 
 
-def leave_out(points: Points, posterior: Posterior) -> Pointwise:
-    log_likelihood = np.ascontiguousarray(_log_likelihood(points, posterior).T)
-    if not np.isfinite(log_likelihood).all():
-        raise NumericalError(
-            "The likelihood of an observation is zero or undefined at some draws. Check that the "
-            "model can produce the data."
-        )
-    size = len(log_likelihood)
-    elpd, fitted, pareto_k = np.empty((3, size))
-    for index, row in enumerate(log_likelihood):
+def _log_sum(logs: np.ndarray) -> float:
+    # SciPy's logsumexp takes ten times as long on one short row.
+    top = logs.max()
+    return top + np.log(np.exp(logs - top).sum())
+
+
+def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -> Pointwise:
+    table = _log_likelihood(points, posterior)
+    elpd, fitted, pareto_k = np.empty((3, len(table)))
+    for index, row in enumerate(table):
+        if not np.isfinite(row).all():
+            raise NumericalError(
+                "The likelihood of an observation is zero or undefined at some draws. Check that "
+                "the model can produce the data."
+            )
         log_weights, pareto_k[index] = _smoothed(row, posterior.efficiency)
-        top = row.max()
-        elpd[index] = np.logaddexp.reduce(log_weights + row)
-        fitted[index] = top + np.log(np.exp(row - top).mean())
+        elpd[index] = _log_sum(log_weights + row)
+        fitted[index] = _log_sum(row) - np.log(len(row))
         row[:] = log_weights
-    by_chain = log_likelihood.T.reshape(posterior.chains, -1, size)
-    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, by_chain)
+    weights = table.T.reshape(posterior.chains, -1, len(table)) if keep_weights else None
+    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, weights)

@@ -11,6 +11,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from pymc_mdl.graph.density import Density
+from pymc_mdl.graph.description import FreeVariable
 
 MOST_TRIED = 6000
 MOST_WORK = 2e7
@@ -48,6 +49,10 @@ def _exchange(a: np.ndarray, b: np.ndarray) -> Move:
     return Move(np.append(a, b), np.append(b, a))
 
 
+def _family(variable: FreeVariable) -> type:
+    return type(variable.rv.owner and variable.rv.owner.op)
+
+
 def _pairs(count: int) -> list[tuple[int, int]]:
     if count <= 6:
         return list(combinations(range(count), 2))
@@ -80,7 +85,7 @@ def _families(density: Density, x: np.ndarray) -> dict[Hashable, list[Move]]:
         if values.min() >= 0 and values.max() <= 1:
             families.setdefault((2, 0, 1), []).append(Move(flat, flat, -1.0, 1.0))
     for a, b in combinations(places, 2):
-        if a.shape == b.shape and a.discrete == b.discrete:
+        if a.shape == b.shape and _family(a) is _family(b):
             families.setdefault("variables", []).append(_exchange(places[a], places[b]))
     return families
 
@@ -104,7 +109,7 @@ def _candidates(families: dict[Hashable, list[Move]], most: int) -> list[Symmetr
         if len({i for move in swaps for i in move.targets[[0, -1]]}) == 2 * len(swaps)
         for companion in dict.fromkeys(companions)
     )
-    return list(dict.fromkeys([*found, *islice(mixed, most if len(exchanges) < 70 else 0)]))
+    return list(dict.fromkeys([*found, *islice(mixed, most)]))
 
 
 def _behind_barrier(density: Density, x: np.ndarray, image: np.ndarray) -> bool:
@@ -128,7 +133,7 @@ def unchanged(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def find_symmetries(density: Density, x: np.ndarray) -> list[Symmetry]:
     """Generators of the symmetries, from a few dozen draws at which the density is positive."""
-    most = int(np.clip(MOST_WORK / density.width, 200, MOST_TRIED))
+    most = int(np.clip(MOST_WORK / density.width, 1000, MOST_TRIED))
     candidates = _candidates(_families(density, x), most)
     if not candidates:
         return []

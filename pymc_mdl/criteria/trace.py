@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, NumericalError
 from pymc_mdl.core.seeds import child_seed, generator
-from pymc_mdl.criteria.chains import Chains, diagnose
+from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains, diagnose
 from pymc_mdl.criteria.relabelling import Labelling, one_labelling
 from pymc_mdl.criteria.sampling import ATTEMPTS, sample
 from pymc_mdl.criteria.trace_checks import check_data, check_distribution, check_support, read_draws
@@ -136,6 +136,6 @@ def posterior_for(
                 raise
             break
         tried.append(_posterior(density, _groups(sampled), seed, given=False))
-        if not tried[-1].problems:
+        if not tried[-1].problems and tried[-1].health.effective_draws >= ENOUGH_EFFECTIVE:
             break
     return min(reversed(tried), key=lambda posterior: len(posterior.problems))

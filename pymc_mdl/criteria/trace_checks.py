@@ -41,6 +41,8 @@ def check_data(description: ModelDescription, groups: Mapping[str, xr.Dataset]) 
             if name not in groups.get(group, ()):
                 continue
             then, now = groups[group][name].values, description.values[variable]
+            if then.dtype.kind not in "fiub":
+                continue
             same_size = then.size == now.size
             if not (same_size and np.allclose(then.ravel(), now.ravel(), 1e-6, 0, equal_nan=True)):
                 raise _refusal(f"it was sampled with other values of {name!r}")

@@ -8,7 +8,7 @@ import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
-from pymc.distributions.custom import CustomDistRV
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.multivariate import ICARRV
 from pymc.distributions.transforms import Ordered
@@ -102,9 +102,14 @@ def _parent_conditions(description: ModelDescription, variable: FreeVariable) ->
 
 
 def _likelihood_conditions(description: ModelDescription) -> Iterator[Variable]:
-    graphs = [log_density_of(observed) for observed in description.observed]
-    yield from _checks(graphs + [p.value for p in description.potentials_with("likelihood")])
+    yield from _checks([p.value for p in description.potentials_with("likelihood")])
     for observed in description.observed:
+        custom = isinstance(observed.rv.owner.op, CustomDistRV | CustomSymbolicDistRV)
+        for check in _checks([log_density_of(observed)]):
+            # A user's own density may check its value too. Where that fails, the data are
+            # impossible, which is evidence against the parameters and no limit of their prior.
+            if not (custom and observed.value in ancestors([check])):
+                yield check
         for parameter in observed.rv.owner.inputs:
             is_float = getattr(parameter, "dtype", "").startswith("float")
             if is_float and not any(_is_random(x) for x in ancestors([parameter])):

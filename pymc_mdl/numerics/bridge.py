@@ -23,6 +23,11 @@ MOST_POINTS = 2**19
 MOST_WORK = 3e8
 """Points times `Target.width`, past which no more proposal draws are added."""
 SOBOL_BITS = 30
+ALLOWANCE = 1.25
+"""The terms are skewed and the folds share draws, so their variance alone understates the error.
+
+On targets of known integral, actual errors are up to this much larger.
+"""
 ROUNDING = 1e-6
 """The error left when the proposal is exact, as it is for a normal target."""
 
@@ -144,7 +149,7 @@ def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: floa
     kish = [terms.size / (terms**2).mean() for terms in (first, second)]
     return Bridge(
         float(estimate),
-        max(float(np.sqrt(variance)), ROUNDING),
+        max(ALLOWANCE * float(np.sqrt(variance)), ROUNDING),
         bool(report.converged),
         float(pareto_k(logs[int(np.argmin(kish))])),
         float(min(kish)),

@@ -9,6 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from pymc.distributions import transforms
+from pymc.distributions.dist_math import check_parameters
 from pytensor.compile.ops import wrap_py
 from scipy import integrate, special, stats
 
@@ -269,6 +270,15 @@ def support_set_by_the_data():
     return np.log(2 / 5) - 5 * np.log(2.5)
 
 
+@case
+def support_checked_by_a_custom_density():
+    def logp(value, top):
+        return check_parameters(-pt.log(top) * pt.ones_like(value), value <= top)
+
+    pm.CustomDist("y", pm.Pareto("top", 2, 1), logp=logp, observed=[0.4, 2.5, 1.1])
+    return np.log(2 / 5) - 5 * np.log(2.5)
+
+
 def _von_mises(y):
     y = np.array(y)
     pm.VonMises("y", pm.VonMises("mu", 0, 0.5), 2, observed=y)
@@ -483,6 +493,13 @@ def mixture_of_separate_variables():
     parts = [pm.Normal.dist(mean, 0.5) for mean in means]
     pm.Mixture("y", [w, 1 - w], parts, observed=TWO_CLUSTERS)
     return mixture_truth(TWO_CLUSTERS, [0, 0])
+
+
+@case
+def mixture_of_three_separate_variables():
+    parts = [pm.Normal.dist(pm.Normal(name, 0, 3), 0.5) for name in "abc"]
+    pm.Mixture("y", pm.Dirichlet("w", np.ones(3)), parts, observed=THREE_CLUSTERS)
+    return mixture_truth(THREE_CLUSTERS, [0, 0, 0])
 
 
 @case

@@ -1,3 +1,4 @@
+import functools
 import pickle
 import warnings
 
@@ -63,9 +64,11 @@ def test_centred_eight_schools_is_right_or_marked(own_trace):
     with pm.Model():
         truth = cases.eight_schools(centred=True)
         trace = pm.sample(chains=4, cores=1, random_seed=0, quiet=True) if own_trace else None
-        with warnings.catch_warnings(action="ignore", category=UnsoundEstimateWarning):
-            result = evidence(trace=trace, random_seed=0, cores=1)
-    assert not result.sound or abs(result.value - truth) < 0.05
+        # Without its statistics a trace shows no divergences.
+        for given in (trace, trace.posterior) if own_trace else (None,):
+            with warnings.catch_warnings(action="ignore", category=UnsoundEstimateWarning):
+                result = evidence(trace=given, random_seed=0, cores=1)
+            assert not result.sound or abs(result.value - truth) < 0.05
 
 
 @pytest.mark.parametrize("coefficients", [1, 50, 200])
@@ -76,11 +79,17 @@ def test_regression_in_many_dimensions(coefficients):
     assert_right(evidence(model, trace, random_seed=0), truth)
 
 
+@functools.cache
+def mixture(name):
+    model, truth, _ = cases.built(name)
+    return model, truth, walked_draws(model)
+
+
 @pytest.mark.parametrize("flipped", ["none", "one chain", "half at random"])
 @pytest.mark.parametrize("name", ["mixture_of_two", "mixture_with_different_priors"])
 def test_label_switching(name, flipped):
-    model, truth, _ = cases.built(name)
-    draws, rng = walked_draws(model), np.random.default_rng(1)
+    model, truth, draws = mixture(name)
+    rng = np.random.default_rng(1)
     ascending = draws["mu"][:, 0] < draws["mu"][:, 1]
     if flipped == "none":
         wanted = np.ones(len(ascending), bool)

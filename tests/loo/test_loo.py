@@ -11,10 +11,15 @@ from scipy import special, stats
 from pymc_mdl.core.errors import (
     ArgumentError,
     NoLikelihoodError,
+    TooLargeError,
     UnsoundEstimateWarning,
     UnsupportedModelError,
 )
 from pymc_mdl.criteria.loo import LooUnitWarning, loo
+from pymc_mdl.criteria.loo_points import leave_out, points_of
+from pymc_mdl.criteria.trace import Posterior
+from pymc_mdl.graph.density import joint_density
+from pymc_mdl.graph.reading import read_model
 from tests.evidence import cases
 from tests.evidence.traces import trace_of, walked_draws
 
@@ -141,9 +146,10 @@ def test_a_billion_trials_are_not_expanded():
     assert result.n_data_points == n
 
 
-@pytest.mark.parametrize(
-    ("name", "exact"), [("forgetting_power", -335.146), ("forgetting_exponential", -309.108)]
-)
+BY_TRIAL = {"forgetting_power": -335.146, "forgetting_exponential": -309.108}
+
+
+@pytest.mark.parametrize(("name", "exact"), BY_TRIAL.items())
 def test_forgetting_by_trial(name, exact):
     model = cases.built(name)[0]
     result = loo(model, trace_of(walked_draws(model)), loo_unit="trial")
@@ -158,6 +164,24 @@ def test_auto_leaves_out_trials_where_cells_fail():
         assert loo(model, trace).n_data_points == 600
     with pytest.warns(UnsoundEstimateWarning, match="Pareto k.*loo_unit='trial'"):
         assert loo(model, trace, loo_unit="observation").warning
+
+
+def test_too_many_values_are_refused():
+    with pm.Model():
+        pm.Normal("y", pm.Normal("mu"), 1e4, observed=np.zeros(200_000))
+        trace = trace_of({"mu": np.random.default_rng(0).normal(size=4000)})
+        description = read_model(None)
+    density = joint_density(description, description.free)
+    posterior = Posterior(density, trace.posterior["mu"].values.reshape(-1, 1))
+    with pytest.raises(TooLargeError, match="thinned"):
+        leave_out(points_of(description, "observation"), posterior)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["forgetting_power", "forgetting_exponential"])
+def test_forgetting_without_a_trace(name):
+    result = loo(cases.built(name)[0], loo_unit="trial", random_seed=0, cores=1)
+    assert result.elpd == pytest.approx(BY_TRIAL[name], abs=0.1)
 
 
 def test_refusals():
