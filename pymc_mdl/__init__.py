@@ -1,1 +1,72 @@
 """Minimum description length, evidence and LOO for ordinary PyMC models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pymc_mdl.core import errors
+from pymc_mdl.core.errors import MDLError, MDLWarning
+
+if TYPE_CHECKING:
+    from pymc_mdl import curves, models
+    from pymc_mdl.comparison.each import compare_each
+    from pymc_mdl.comparison.recovery import recovery
+    from pymc_mdl.comparison.table import compare
+    from pymc_mdl.criteria.evidence import evidence
+    from pymc_mdl.criteria.fia import fia
+    from pymc_mdl.criteria.fit import mle
+    from pymc_mdl.criteria.loo import loo
+    from pymc_mdl.criteria.nml import nml
+    from pymc_mdl.criteria.volume import jeffreys_volume
+    from pymc_mdl.fisher import fisher_graph, fisher_information, register_fisher
+    from pymc_mdl.plots import plot_compare, plot_curve, plot_jeffreys, plot_recovery
+
+# Names load on first use, so that importing the package costs next to nothing.
+_HOMES = {
+    "compare": "comparison.table",
+    "compare_each": "comparison.each",
+    "recovery": "comparison.recovery",
+    "evidence": "criteria.evidence",
+    "fia": "criteria.fia",
+    "jeffreys_volume": "criteria.volume",
+    "loo": "criteria.loo",
+    "mle": "criteria.fit",
+    "nml": "criteria.nml",
+    **dict.fromkeys(["fisher_graph", "fisher_information", "register_fisher"], "fisher"),
+    **dict.fromkeys(["plot_compare", "plot_curve", "plot_jeffreys", "plot_recovery"], "plots"),
+}
+
+__all__ = [
+    "MDLError",
+    "MDLWarning",
+    "compare",
+    "compare_each",
+    "curves",
+    "errors",
+    "evidence",
+    "fia",
+    "fisher_graph",
+    "fisher_information",
+    "jeffreys_volume",
+    "loo",
+    "mle",
+    "models",
+    "nml",
+    "plot_compare",
+    "plot_curve",
+    "plot_jeffreys",
+    "plot_recovery",
+    "recovery",
+    "register_fisher",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("curves", "models"):
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

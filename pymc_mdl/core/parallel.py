@@ -24,3 +24,11 @@ def parallel_map[Item, Result](
         return map(function, items)
     calls = (joblib.delayed(function)(item) for item in items)
     return joblib.Parallel(n_jobs=cores, return_as="generator")(calls)
+
+
+def worker_count(cores: int | None) -> int:
+    if cores is not None:
+        return cores
+    import joblib
+
+    return int(joblib.effective_n_jobs(None))

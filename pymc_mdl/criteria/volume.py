@@ -24,7 +24,7 @@ from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.graph.support import Bounds
-from pymc_mdl.numerics.integration import Integral, Sample, integrate
+from pymc_mdl.numerics.integration import Integral, Sample, draw_sample, integrate
 
 DEFAULT_TOL = 0.01
 MAX_WORK = 4e9
@@ -207,6 +207,18 @@ def _cut_shift(structure: Structure, settled: Settled, seed: np.random.SeedSeque
     wider = fitted(whole, cut, settled.proposal)
     near, far = (_integrate(s, VolumeElement(s.block), seed, 0.1).value for s in (settled, wider))
     return far - near
+
+
+def jeffreys_draws(analysis: Analysis, count: int, seed: np.random.SeedSequence) -> np.ndarray:
+    """θ from Jeffreys' prior, resampled from enough points that few draws repeat."""
+    structure, samples = analysis.structure, []
+    remembered(structure, "regular", lambda: check_regular(structure))
+    for index, block in enumerate(block for block in structure.blocks if block.rank):
+        counted = counted_block(structure, analysis.settled(block))
+        size = int(np.clip(2 * count / max(counted.settled.pilot.efficiency, 0.01), 256, 2**18))
+        sample = draw_sample(counted.element, counted.settled.proposal, child_seed(seed, index), size)
+        samples.append((counted.settled.block, sample))
+    return resample(structure, samples, count, generator(seed))
 
 
 def resample(

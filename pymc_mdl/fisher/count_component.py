@@ -165,6 +165,19 @@ class CountComponent:
             cells.append(counts.transpose(0, 2, 1).reshape(-1, theta.shape[1]))
         return np.concatenate(cells).astype(float)
 
+    def as_observations(self, data: np.ndarray) -> Observations:
+        observations, start = {}, 0
+        for term, grouping, trials, categories in self.parts:
+            counts = data[start : (start := start + len(grouping) * categories)]
+            counts = counts.reshape(len(grouping), categories, -1)
+            if term.cells.family != "multinomial":
+                counts = counts[:, :1] if term.cells.binary else counts.argmax(1, keepdims=True)
+            whole = np.zeros((len(trials), *counts.shape[1:]), dtype=int)
+            whole[grouping.members] = counts
+            shape = self.description.values[term.observed.value].shape
+            observations[term.name] = whole.reshape(*shape, -1)
+        return observations
+
     @staticmethod
     def _logs(p: np.ndarray) -> np.ndarray:
         # An empty cell of probability zero must add nothing, so the logarithm stays finite.

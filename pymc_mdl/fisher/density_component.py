@@ -118,6 +118,9 @@ class DensityComponent:
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.moveaxis(self._draw(rng, theta.shape[1], theta[:, None]), 0, -1)
 
+    def as_observations(self, data: np.ndarray) -> Observations:
+        return {self.term.name: data}
+
     def value(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             total = self.pointwise(theta, data).sum(0)

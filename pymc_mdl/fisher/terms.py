@@ -59,6 +59,9 @@ class Component(Protocol):
 
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
 
+    def as_observations(self, data: np.ndarray) -> Observations:
+        """The inverse of `summarise`, for a component whose rows are not merged."""
+
     def value(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray: ...
 
     def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:

@@ -102,6 +102,11 @@ def _weigh(weigh: Weigh, proposal: Proposal, job: tuple[np.ndarray, np.random.Se
     return Sample(points, log_integrand - log_density, signs)
 
 
+def draw_sample(weigh: Weigh, proposal: Proposal, seed: np.random.SeedSequence, size: int) -> Sample:
+    uniform = sobol(proposal.dimension + 1, size, generator(seed, "points"))
+    return _weigh(weigh, proposal, (uniform, seed))
+
+
 def _tempered(log_weights: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
     """Weights flattened until their efficiency is `least`, and whether that was needed."""
     finite = np.isfinite(log_weights)
@@ -121,8 +126,7 @@ def adapt(
     best: tuple[Proposal, Sample] | None = None
     idle = 0
     for index in range(rounds):
-        uniform = sobol(proposal.dimension + 1, size, generator(seed, "adapt", index))
-        sample = _weigh(weigh, proposal, (uniform, child_seed(seed, "weigh", index)))
+        sample = draw_sample(weigh, proposal, child_seed(seed, index), size)
         if sample.is_empty:
             if index == 2 or best is not None:
                 return best or (proposal, sample)

@@ -60,8 +60,10 @@ class Analysis:
         structure: Structure,
         seed: np.random.SeedSequence,
         observations: Observations | None = None,
+        widens: bool = True,
     ) -> None:
-        self.structure, self.seed = structure, seed
+        """Without `widens` the observations are placeholders, and have no say in the region."""
+        self.structure, self.seed, self.widens = structure, seed, widens
         self.observations = observations or structure.likelihood.observations
         self._free: dict[Block, BlockFit] = {}
 
@@ -121,7 +123,7 @@ class Analysis:
     def settled(self, block: Block) -> Settled:
         """The block's region, with any cut widened to hold a finite maximum."""
         plain = settled_block(self.structure, block)
-        if np.isnan(plain.cut).all():
+        if np.isnan(plain.cut).all() or not self.widens:
             return plain
         try:
             theta = self.free_fit(block).theta

@@ -132,6 +132,18 @@ class Structure:
         others = [len(component.grouping.members) for component in self.likelihood.densities]
         return int(sum(component.totals.sum() for component in counts) + sum(others))
 
+    @cached_property
+    def has_finite_outcomes(self) -> bool:
+        """Whether the data are discrete, with an upper limit on every count."""
+        theta = self.reference.copy()
+        for block in self.blocks:
+            own = block.chart.positions
+            theta[own] = block.place(block.typical[:, :1]).theta[own, 0]
+        return not any(
+            c.term.is_continuous or np.isfinite(c.pointwise(theta[:, None], c.data + 10**7)).any()
+            for c in self.likelihood.densities
+        )
+
     def values(self, theta: np.ndarray) -> dict[str, np.ndarray]:
         """The likelihood's variables at each column of θ, with points on the first axis."""
         used = self.description.in_likelihood

@@ -1,0 +1,107 @@
+"""Reads the participants' data for `compare_each`, and tells their designs apart."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.comparison.inputs import Entrant
+from pymc_mdl.core.errors import ArgumentError, HiddenDataError
+from pymc_mdl.criteria.geometry.swapping import predictors
+from pymc_mdl.fisher.counts import cells_of
+from pymc_mdl.graph.batched import Program
+from pymc_mdl.graph.dependence import hidden_observations
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.new_data import data_names, swapped_inputs
+
+FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one participant a row."
+
+
+def read_datasets(datasets: Any, entrants: Sequence[Entrant]) -> dict[Hashable, Mapping[str, Any]]:
+    if isinstance(datasets, pd.DataFrame):
+        datasets = _from_frame(datasets, entrants)
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise ArgumentError(f"datasets is empty or not a dict. {FORM}")
+    known = {name for entrant in entrants for name in data_names(entrant.description)}
+    for label, dataset in datasets.items():
+        if not isinstance(dataset, Mapping):
+            raise ArgumentError(f"datasets[{label!r}] is a {type(dataset).__name__}. {FORM}")
+    given = {name for dataset in datasets.values() for name in dataset}
+    common = [name for name in given - known if sum(name in d for d in datasets.values()) > len(datasets) / 2]
+    if common:
+        raise ArgumentError(
+            f"The data sets name {common[0]!r}, but the models' observed variables and pm.Data are "
+            f"{sorted(known)}. Correct the name, or make that input a pm.Data."
+        )
+    return dict(datasets)
+
+
+def _from_frame(frame: pd.DataFrame, entrants: Sequence[Entrant]) -> dict[Hashable, Any]:
+    """Each observed vector takes the columns that its coords name."""
+    if frame.index.has_duplicates or frame.columns.has_duplicates:
+        raise ArgumentError("The DataFrame repeats a row or column label. Make each one unique.")
+    headings = {str(column).strip(): column for column in frame.columns}
+    columns = {}
+    for entrant in entrants:
+        for observed in entrant.description.observed:
+            ticks = entrant.description.model.coords.get(observed.dims[0]) if len(observed.dims) == 1 else None
+            absent = [str(tick) for tick in ticks or () if str(tick) not in headings]
+            if not ticks or absent:
+                lacks = f"has no column {absent[0]!r}" if absent else "cannot be matched by coords"
+                raise ArgumentError(
+                    f"The DataFrame {lacks} for {observed.name!r} of model {entrant.name!r}. Name "
+                    "its columns after the categories, or pass a dict such as mpt_datasets gives."
+                )
+            columns[observed.name] = [headings[str(tick)] for tick in ticks]
+    return {
+        label: {name: row[own].to_numpy() for name, own in columns.items()}
+        for label, row in frame.iterrows()
+    }
+
+
+def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
+    """What stays as in the model itself. Refuses a model that would keep its own responses."""
+    description = entrant.description
+    swapped = swapped_inputs(description, names)
+    for observed in description.observed:
+        if observed.value not in swapped:
+            remedy = "Add them to every data set."
+            if observed.name.endswith("_observed"):
+                remedy = "Build the model on data without missing values; the data sets may have them."
+            raise ArgumentError(
+                f"The data sets hold no observations for {observed.name!r} of model "
+                f"{entrant.name!r}. {remedy}"
+            )
+    if found := hidden_observations(description, predictors(description), list(swapped)):
+        raise HiddenDataError(
+            f"In model {entrant.name!r}, {found[0]!r} {found[1]}, which would stay the same for "
+            "every participant. Make that input a pm.Data, and pass it in each data set."
+        )
+    fixed = [name for name, variable in description.data.items() if variable not in swapped]
+    for observed in description.observed:
+        cells = cells_of(observed)
+        if cells and cells.family == "binomial" and set(description.data.values()).isdisjoint(ancestors([cells.trials])):
+            fixed.append(f"n of {observed.name}")
+    return fixed
+
+
+def design_key(description: ModelDescription) -> Hashable:
+    """Equal for data sets that have one complexity."""
+
+    def symbolic() -> tuple[list, Program]:
+        graphs = [*predictors(description), *(p.value for p in description.potentials)]
+        graphs += [variable.rv for variable in description.free]
+        inputs = [x for x in ancestors(graphs) if x in description.values]
+        all_cells = [(cells_of(o), o.value) for o in description.observed]
+        trials = [y.sum(-1) if c.family == "multinomial" else c.trials for c, y in all_cells if c]
+        return inputs, Program(trials)
+
+    inputs, trials = description.once("design", symbolic)
+    ones = {v.value: np.ones(v.shape, v.value.dtype) for v in description.free}
+    arrays = [description.values[x] for x in inputs]
+    arrays += trials.bind([], {**description.values, **ones})()
+    shapes = [description.values[observed.value].shape for observed in description.observed]
+    masks = [(name, mask.tobytes()) for name, mask in description.present.items()]
+    return *((a.shape, a.astype(float).tobytes()) for a in arrays), *shapes, *masks

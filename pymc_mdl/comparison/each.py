@@ -1,0 +1,204 @@
+"""The same models on many participants' data."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from pymc_mdl.comparison.datasets import design_key, held_fixed, read_datasets
+from pymc_mdl.comparison.display import DIRECTIONS, Panel, Report, ReportedFrame, grouped_notes, numbers
+from pymc_mdl.comparison.inputs import Entrant, Settings, read_entrants
+from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS, ranked_table
+from pymc_mdl.comparison.scores import LABELS, Scores
+from pymc_mdl.comparison.table import check_ranking, tabulate
+from pymc_mdl.core.errors import DataError, MDLError
+from pymc_mdl.core.parallel import parallel_map, worker_count
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.graph.new_data import data_names, with_data
+
+type Participant = tuple[Hashable, list[Entrant]]
+
+
+class ParticipantTable(ReportedFrame):
+    """The columns of `compare` and ``rank_by``, indexed by (participant, model).
+
+    `totals` and `wins` are by model and criterion. For each criterion they cover the participants
+    who have a value for every model; ``attrs["counted"]`` says how many those are.
+    """
+
+    def _complete(self) -> dict[str, pd.DataFrame]:
+        shown = [c for c in LABELS if c in self.attrs["criteria"] or c in ("aic", "bic")]
+        wide = {c: self[VALUE_COLUMNS[c]].unstack("model", sort=False) for c in shown}
+        return {c: values[self.attrs["models"]].dropna() for c, values in wide.items()}
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        return pd.DataFrame({c: v.sum(min_count=1) for c, v in self._complete().items()})
+
+    @property
+    def wins(self) -> pd.DataFrame:
+        """How many participants each model wins. A tie is shared."""
+        wins = {}
+        for criterion, values in self._complete().items():
+            loss = values * NATS[criterion]
+            best = loss.le(loss.min(axis=1) + TIE, axis=0)
+            wins[criterion] = best.div(best.sum(axis=1), axis=0).sum(min_count=1)
+        return pd.DataFrame(wins)
+
+    def report(self) -> Report:
+        attrs, totals, wins = self.attrs, self.totals, self.wins
+        count = len(self) // len(attrs["models"])
+        report: Report = [f"{count} participants. {DIRECTIONS}"]
+        for title, frame, digits in (("totals", totals, 2), ("wins", wins, 1)):
+            columns = {LABELS[c]: numbers(frame[c], digits) for c in frame}
+            report.append(Panel(title, attrs["models"], columns))
+        for criterion, counted in attrs["counted"].items():
+            doubted = {label for (label, _), own in attrs["unsound"].items() if criterion in own}
+            if counted < count:
+                report.append(f"{LABELS[criterion]} covers only {counted} participants.")
+            if doubted:
+                report.append(f"{LABELS[criterion]} is unsound for {len(doubted)} participants.")
+        for name, fixed in attrs["held_fixed"].items():
+            report.append(f"Held fixed in {name}: {', '.join([*fixed, 'all plain constants'])}.")
+        notes: dict[Hashable, list[str]] = {}
+        for (label, _), own in attrs["model_notes"].items():
+            notes[label] = list(dict.fromkeys(notes.get(label, []) + own))
+        lines = grouped_notes(notes)
+        more = [f"The notes column has {len(lines) - 6} more notes."] * (len(lines) > 6)
+        return [*report, *lines[:6], *more, "pd.DataFrame(table) shows every participant's rows."]
+
+
+def compare_each(
+    models: Mapping[str, Any],
+    datasets: Mapping[Hashable, Mapping[str, Any]] | pd.DataFrame,
+    *,
+    criteria: Collection[str] = ("fia", "nml"),
+    bounds: Mapping[str, Any] | None = None,
+    rank_by: str = "auto",
+    loo_unit: str = "auto",
+    potentials: Mapping[str, Any] | None = None,
+    tol: float | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> ParticipantTable:
+    """`compare` for each participant, with each complexity computed once a distinct design.
+
+    A participant whose data cannot be used gets empty rows with the reason.
+
+    Parameters
+    ----------
+    models : dict
+        Models by name, built on any one participant. Inputs that vary must be ``pm.Data``.
+    datasets : dict or DataFrame
+        ``{label: {observed or pm.Data name: array}}``; or one participant a row, with columns named
+        after the coords of the observed variables, as for `models.mpt`.
+    criteria : tuple of str
+        "evidence" and "loo" sample every participant's posterior, so they are not the default.
+
+    The other keywords are those of `compare`.
+
+    Examples
+    --------
+    >>> table = mdl.compare_each(models, {"ann": {"y": [9, 4]}, "bo": {"y": [7, 7]}})
+    >>> table.loc["ann"], table.totals, table.wins
+    """
+    settings = Settings.checked(criteria, tol, progressbar, cores)
+    check_ranking(settings, rank_by, loo_unit)
+    entrants = read_entrants(models, bounds, potentials, random_seed)
+    datasets = read_datasets(datasets, entrants)
+    known = {name for entrant in entrants for name in data_names(entrant.description)}
+    names = {name for dataset in datasets.values() for name in dataset} & known
+    fixed = {entrant.name: held_fixed(entrant, names) for entrant in entrants}
+
+    tables: dict[Hashable, pd.DataFrame] = {}
+    designs: dict[Hashable, list[Participant]] = {}
+    for label, dataset in datasets.items():
+        try:
+            _check_names(dataset, names)
+            own = [replace(e, description=with_data(e.description, dataset)) for e in entrants]
+            key = tuple(design_key(entrant.description) for entrant in own)
+            designs.setdefault(key, []).append((label, own))
+        except MDLError as error:
+            tables[label] = _empty_table(entrants, error, settings)
+
+    # With several designs the workers share them out; with one they share its integrals.
+    groups = list(designs.values())
+    workers = min(worker_count(cores), len(groups))
+    inner = replace(settings, progressbar=False, cores=1 if workers > 1 else cores)
+    with progress("Participants", len(datasets), progressbar) as advance:
+        tick = advance if workers <= 1 else None
+        run = partial(_compare_group, inner, rank_by, loo_unit, tick)
+        shares = [[p for g in groups[i :: 4 * workers] for p in g] for i in range(4 * workers)]
+        jobs = [s for s in shares if s] if workers > 1 else [[p for g in groups for p in g]]
+        for done in parallel_map(run, jobs, cores):
+            tables |= done
+            advance(0 if tick else len(done))
+    return _joined({label: tables[label] for label in datasets}, list(models), settings, fixed)
+
+
+def _check_names(dataset: Mapping[str, Any], names: set[str]) -> None:
+    if set(dataset) != names:
+        raise DataError(
+            f"This data set holds {sorted(dataset)} where the others hold {sorted(names)}. "
+            "Give all the same names."
+        )
+
+
+def _compare_group(
+    settings: Settings, rank_by: str, loo_unit: str, tick: Any, participants: Sequence[Participant]
+) -> dict[Hashable, pd.DataFrame]:
+    structures: dict[Hashable, Structure] = {}
+
+    def analyse(entrant: Entrant) -> Analysis:
+        description = entrant.description
+        key = (entrant.name, design_key(description))
+        # Where the support moves with θ, its edge is set by the participant's own observations.
+        if key not in structures or structures[key].likelihood.missing_information is not None:
+            while len(structures) > 64:
+                del structures[next(iter(structures))]
+            structures[key] = Structure(description, entrant.bounds)
+        observations = {o.name: description.values[o.value][..., None] for o in description.observed}
+        return Analysis(structures[key], entrant.seed, observations)
+
+    tables = {}
+    for label, entrants in participants:
+        try:
+            tables[label] = tabulate(entrants, analyse, {}, settings, rank_by, loo_unit)
+        except DataError as error:
+            tables[label] = _empty_table(entrants, error, settings)
+        if tick:
+            tick(1)
+    return tables
+
+
+def _empty_table(entrants: Sequence[Entrant], error: MDLError, settings: Settings) -> pd.DataFrame:
+    scores = {entrant.name: Scores(notes=[str(error)]) for entrant in entrants}
+    return ranked_table(scores, "auto", settings.criteria)
+
+
+def _joined(
+    tables: Mapping[Hashable, pd.DataFrame],
+    models: list[str],
+    settings: Settings,
+    fixed: Mapping[str, list[str]],
+) -> ParticipantTable:
+    keys, rows, attrs = [], [], {"unsound": {}, "model_notes": {}}
+    for label, own in tables.items():
+        ranked_by = own.attrs["rank_by"] if own["rank"].notna().any() else None
+        for name, row in zip(own.index, own.to_numpy(), strict=True):
+            keys.append((label, name))
+            rows.append([*row, ranked_by])
+            for field, by_row in attrs.items():
+                by_row[label, name] = own.attrs[field][name]
+    levels = [pd.Index(level, tupleize_cols=False) for level in map(list, zip(*keys, strict=True))]
+    index = pd.MultiIndex.from_arrays(levels, names=["participant", "model"])
+    table = ParticipantTable(rows, index, [*own.columns, "rank_by"])
+    table.sealed({**attrs, "models": models, "criteria": settings.criteria, "held_fixed": dict(fixed)})
+    table.attrs["counted"] = {criterion: len(v) for criterion, v in table._complete().items()}
+    return table

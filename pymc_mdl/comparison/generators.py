@@ -1,0 +1,150 @@
+"""The parameters from which `recovery` simulates, and the data sets that they give."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_mdl.comparison.inputs import Entrant
+from pymc_mdl.core.errors import ArgumentError, DifferentDataError, MDLError, TooLargeError
+from pymc_mdl.core.seeds import child_seed, generator
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.criteria.same_data import check_same_data, numbered_entries
+from pymc_mdl.criteria.volume import jeffreys_draws
+from pymc_mdl.fisher.terms import Observations
+from pymc_mdl.graph.batched import batch
+from pymc_mdl.graph.draws import prior_draws
+from pymc_mdl.graph.observations import observations_of
+
+MAX_PRIOR_NUMBERS = 5e7
+
+
+def generating_points(
+    analysis: Analysis, source: Any, count: int, seed: np.random.SeedSequence
+) -> tuple[np.ndarray, str]:
+    """θ as (coordinate, data set), and in words where it came from."""
+    structure, rng = analysis.structure, generator(seed, "parameters")
+    if source is None:
+        source = "jeffreys" if _jeffreys_is_sensible(analysis) else "prior"
+    if not isinstance(source, str):
+        return _given_points(structure, source, count, rng)
+    if source == "jeffreys":
+        return jeffreys_draws(analysis, count, child_seed(seed, "parameters")), "Jeffreys' prior"
+    if source == "prior":
+        return _prior_points(structure, count, rng), "its own prior"
+    raise ArgumentError(
+        f'parameters={source!r} is not known. Use "jeffreys", "prior", a trace or a dict of values.'
+    )
+
+
+def _jeffreys_is_sensible(analysis: Analysis) -> bool:
+    """With continuous data or a cut region, Jeffreys' prior would simulate almost no noise."""
+    structure = analysis.structure
+    if any(component.term.is_continuous for component in structure.likelihood.densities):
+        return False
+    try:
+        jeffreys_draws(analysis, 1, analysis.seed)
+    except MDLError:
+        return False
+    return all(np.isnan(analysis.settled(b).cut).all() for b in structure.blocks if b.rank)
+
+
+def _theta(structure: Structure, values: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+    description = structure.description
+    function = description.compile([v.value for v in description.free], [structure.coordinates.from_values()])
+    arrays = [values.get(v.name, np.ones((1, *v.shape))) for v in description.free]
+    return np.broadcast_to(function(*map(batch, arrays))[0][:, 0], (structure.size, count))
+
+
+def _prior_points(structure: Structure, count: int, rng: np.random.Generator) -> np.ndarray:
+    variables = [parameter.variable for parameter in structure.coordinates.parameters]
+    kept, tried = np.empty((structure.size, 0)), 0
+    while kept.shape[1] < count:
+        if tried * structure.size > MAX_PRIOR_NUMBERS:
+            raise TooLargeError(
+                f"Only {kept.shape[1]} of {tried:,} prior draws satisfy the constraints and bounds. "
+                'Pass parameters="jeffreys", a trace or given points.'
+            )
+        size = min(max(count, 2 * tried), 10**6 // (structure.size + 1))
+        theta = _theta(structure, prior_draws(structure.description, variables, size, rng), size)
+        for block in structure.blocks:
+            theta = theta[:, block.chart.contains(theta) & block.allows(theta)]
+        if theta.shape[1]:
+            kept = np.hstack([kept, theta[:, structure.likelihood.valid(theta)]])
+        tried += size
+    return kept[:, :count]
+
+
+def _given_points(
+    structure: Structure, source: Any, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, str]:
+    is_trace = isinstance(source, xr.DataTree) and "posterior" in source.children
+    source = source["posterior"].to_dataset() if is_trace else source
+    values = {}
+    for variable in structure.description.in_likelihood:
+        if not isinstance(source, Mapping) or variable.name not in source:
+            raise ArgumentError(
+                f"parameters gives no value of {variable.name!r}. Pass a trace of this model, or a "
+                "dict with a value, or an array of values, for each free variable."
+            )
+        array = np.asarray(source[variable.name], dtype=float)
+        if array.shape[array.ndim - len(variable.shape) :] != variable.shape or not array.size:
+            raise ArgumentError(
+                f"parameters gives {variable.name!r} the shape {array.shape}, which must end in "
+                f"{variable.shape}. Put the draws on the first axis."
+            )
+        values[variable.name] = array.reshape(-1, *variable.shape)
+    lengths = {len(array) for array in values.values()} - {1}
+    if len(lengths) > 1:
+        raise ArgumentError("parameters gives the variables different numbers of values. Match them.")
+    available = max(lengths, default=1)
+    theta = _theta(structure, values, available)
+    if not structure.likelihood.valid(theta).all():
+        raise ArgumentError("Some of the given parameters are invalid for the likelihood. Drop them.")
+    order = np.arange(available) if available <= count else rng.permutation(available)
+    return theta[:, np.resize(order, count)], "a posterior" if is_trace else "given points"
+
+
+class Translator:
+    """Lays one model's simulated observations out as another model observes them."""
+
+    def __init__(self, entrants: Sequence[Entrant]) -> None:
+        descriptions = {entrant.name: entrant.description for entrant in entrants}
+        self.layouts = {name: observations_of(d) for name, d in descriptions.items()}
+        self.orders = None
+        try:
+            self.orders = check_same_data(descriptions)
+        except DifferentDataError:
+            # The observations are only placeholders here, so equal layouts are enough.
+            first, *others = (
+                {
+                    o.variable.name: (o.values.shape, o.is_mass, np.array(o.trials).tolist(), np.array(o.seen).tolist())
+                    for o in layout
+                }
+                for layout in self.layouts.values()
+            )
+            if any(other != first for other in others):
+                raise
+
+    def __call__(self, observations: Observations, source: str, target: str) -> Observations:
+        if self.orders is None or source == target:
+            return observations
+        count = max(array.shape[-1] for array in observations.values())
+        common = np.zeros((len(self.orders[source]), count))
+        for each, numbers in self._numbered(source):
+            if each.variable.name in observations:
+                kept = numbers >= 0
+                common[self.orders[source][numbers[kept]]] = observations[each.variable.name][kept]
+        translated = {}
+        for each, numbers in self._numbered(target):
+            array = np.repeat(each.values[..., None], count, axis=-1)
+            array[numbers >= 0] = common[self.orders[target][numbers[numbers >= 0]]]
+            if each.has_categories and numbers.shape[-1] == 2:
+                array[..., 1, :] = each.values.sum(-1)[..., None] - array[..., 0, :]
+            translated[each.variable.name] = array
+        return translated
+
+    def _numbered(self, name: str) -> Any:
+        return zip(self.layouts[name], numbered_entries(self.layouts[name]), strict=True)

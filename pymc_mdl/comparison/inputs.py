@@ -1,0 +1,100 @@
+"""Checks and reads the arguments that the tables share."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.core.arguments import check_choice, check_tol
+from pymc_mdl.core.errors import ArgumentError, MDLError
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.reading import pymc_model, read_model
+from pymc_mdl.graph.support import Bounds, checked_bounds
+
+CRITERIA = ("nml", "fia", "evidence", "loo", "bic", "aic")
+"""In the order in which ``rank_by="auto"`` prefers them."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One model of a comparison."""
+
+    name: str
+    description: ModelDescription
+    bounds: Bounds | None
+    seed: np.random.SeedSequence
+
+
+@dataclass(frozen=True)
+class Settings:
+    criteria: tuple[str, ...]
+    tol: float | None
+    progressbar: bool
+    cores: int | None
+
+    @classmethod
+    def checked(cls, criteria: Any, tol: float | None, progressbar: bool, cores: int | None) -> "Settings":
+        names = [criteria] if isinstance(criteria, str) else criteria
+        if not isinstance(names, Collection) or not names:
+            raise ArgumentError(f"criteria={criteria!r} is not valid. Pass some of {CRITERIA}.")
+        for name in names:
+            check_choice("criteria", name, CRITERIA)
+        if tol is not None:
+            check_tol(tol)
+        check_cores(cores)
+        return cls(tuple(dict.fromkeys(names)), tol, progressbar, cores)
+
+    @property
+    def needs_posterior(self) -> bool:
+        return "evidence" in self.criteria or "loo" in self.criteria
+
+
+def by_model(keyword: str, given: Any, names: Collection[str]) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or hasattr(given, "dims"):
+        raise ArgumentError(f"{keyword} must be a dict by model name, such as {{'model': ...}}.")
+    for name in given:
+        if name not in names:
+            raise ArgumentError(
+                f"{keyword} names {name!r}, but the models are {list(names)}. Use the model's name "
+                f"as the key: {keyword}={{{next(iter(names))!r}: ...}}."
+            )
+    return dict(given)
+
+
+def _for_each_model(keyword: str, given: Any, owned: Mapping[str, Collection[str]]) -> dict[str, Any]:
+    """A dict by model name; or one dict for all, of which each model takes the names it has."""
+    if isinstance(given, Mapping) and given and not any(isinstance(x, Mapping) for x in given.values()):
+        if all(any(key in names for names in owned.values()) for key in given):
+            return {m: {k: x for k, x in given.items() if k in names} for m, names in owned.items()}
+    return by_model(keyword, given, owned)
+
+
+def read_entrants(models: Any, bounds: Any, potentials: Any, random_seed: RandomSeed) -> list[Entrant]:
+    if not isinstance(models, Mapping) or not models or hasattr(models, "free_RVs"):
+        raise ArgumentError(
+            'models must be a dict of at least one named model, such as {"power": model}.'
+        )
+    seed = root_seed(random_seed)
+    models = {name: _naming(name, pymc_model, model or name) for name, model in models.items()}
+    free = {name: [rv.name for rv in model.free_RVs] for name, model in models.items()}
+    bounds = _for_each_model("bounds", bounds, free)
+    own = {name: [p.name for p in model.potentials] for name, model in models.items()}
+    potentials = _for_each_model("potentials", potentials, own)
+    entrants = []
+    for name, model in models.items():
+        description = _naming(name, read_model, model, potentials.get(name))
+        _naming(name, checked_bounds, description, bounds.get(name))
+        entrants.append(Entrant(name, description, bounds.get(name), child_seed(seed, name)))
+    return entrants
+
+
+def _naming(name: str, function: Any, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except MDLError as error:
+        raise type(error)(f"Model {name!r}: {error}") from error

@@ -1,0 +1,275 @@
+"""Model recovery: how often each criterion finds the model that generated the data."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_mdl.comparison.display import Panel, Report, as_html, as_text, grouped_notes, numbers
+from pymc_mdl.comparison.generators import Translator, generating_points
+from pymc_mdl.comparison.inputs import Entrant, Settings, by_model, read_entrants
+from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
+from pymc_mdl.comparison.scores import LABELS, NML_WORK, Scores, score_posteriors
+from pymc_mdl.core.arguments import check_count
+from pymc_mdl.core.errors import MDLError, NoLikelihoodError
+from pymc_mdl.core.parallel import parallel_map
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
+from pymc_mdl.criteria import nml, volume
+from pymc_mdl.criteria.fit import aic, bic
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.criteria.geometry.swapping import check_swappable
+from pymc_mdl.criteria.same_data import check_same_data
+from pymc_mdl.fisher.likelihood import Likelihood
+from pymc_mdl.fisher.terms import Observations
+from pymc_mdl.graph.new_data import with_data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """The result of `recovery`."""
+
+    rates: xr.DataArray
+    """(criterion, generator, selected): the fraction of data sets. A tie is shared."""
+    se: xr.DataArray
+    """The binomial standard error of each rate."""
+    differences: xr.DataArray
+    """(criterion, generator, dataset, model): each model's loss less the generator's, on the
+    criterion's own scale. Positive values favour the generator."""
+    failures: xr.DataArray
+    """(generator, model): the fits that did not converge or found no possible parameters."""
+    parameters: dict[str, str]
+    """Where each generator's parameters came from."""
+    diagnostics: dict[str, Any]
+    """Each model's `k` and complexities, and its `notes`."""
+
+    def report(self) -> Report:
+        names = self.rates["generator"].values.tolist()
+        count = self.differences.sizes["dataset"]
+        report: Report = [
+            f"Per cent of {count} data sets from each generator (rows) won by each model (columns). "
+            f"Standard errors are at most {100 * float(self.se.fillna(0).max()):.1f}."
+        ]
+        for criterion, rates in zip(self.rates["criterion"].values, self.rates.values, strict=True):
+            if not np.isnan(rates).all():
+                columns = {name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)}
+                report.append(Panel(LABELS[criterion], names, columns))
+        failed = self.failures.sum("generator").values
+        report.append(f"{failed.sum()} of {count * len(names) ** 2} fits failed.")
+        notes = {
+            name: [
+                f"Parameters were drawn from {self.parameters[name]}.",
+                *[f"{lost} fits failed, and count at the best value that they reached."] * bool(lost),
+                *self.diagnostics["notes"][name],
+            ]
+            for name, lost in zip(names, failed, strict=True)
+        }
+        return report + grouped_notes(notes)
+
+    def __repr__(self) -> str:
+        return as_text(self.report())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.report())
+
+
+def recovery(
+    models: Mapping[str, Any],
+    n_datasets: int = 1000,
+    *,
+    criteria: Collection[str] = ("fia", "nml", "aic", "bic"),
+    parameters: Any = None,
+    bounds: Mapping[str, Any] | None = None,
+    potentials: Mapping[str, Any] | None = None,
+    tol: float | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> Recovery:
+    """Simulate data sets from each model, fit every model to each, and count who wins.
+
+    Parameters
+    ----------
+    models : dict
+        Models of one design, by name. Their own observations serve only as placeholders.
+    n_datasets : int
+        For each generating model.
+    criteria : tuple of str
+        "evidence" and "loo" sample a posterior for every fit, so they are not the default.
+    parameters : str or dict, optional
+        "jeffreys" or "prior"; or by model name one of those, a trace, or ``{"variable": values}``.
+        The default is Jeffreys' prior, or the model's own for continuous data or a cut region.
+
+    The other keywords are those of `compare`.
+
+    Examples
+    --------
+    >>> result = mdl.recovery({"FLMP": flmp, "LIM": lim}, n_datasets=2000)
+    >>> result.rates.sel(criterion="fia")
+    """
+    check_count("n_datasets", n_datasets)
+    settings = Settings.checked(criteria, tol, progressbar, cores)
+    entrants = read_entrants(models, bounds, potentials, random_seed)
+    shared = isinstance(parameters, str)
+    sources = dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
+    translator = Translator(entrants)
+    with progress("Complexities", None, progressbar):
+        candidates = [_Candidate.prepare(entrant, settings) for entrant in entrants]
+    size = 4 if settings.needs_posterior else max(c.structure.likelihood.cost for c in candidates)
+    size = size if settings.needs_posterior else int(np.clip(2e6 / size, 8, 1000))
+    jobs, origins = [], {}
+    for candidate in candidates:
+        name, seed = candidate.entrant.name, candidate.entrant.seed
+        theta, origins[name] = generating_points(candidate.analysis, sources.get(name), n_datasets, seed)
+        jobs += [
+            (name, theta[:, start : start + size], child_seed(seed, "datasets", start))
+            for start in range(0, n_datasets, size)
+        ]
+    inner = replace(settings, progressbar=False, cores=1)
+    results = []
+    with progress("Model recovery", len(jobs), progressbar) as advance:
+        for result in parallel_map(partial(_run, candidates, translator, inner), jobs, cores):
+            results.append(result)
+            advance(1)
+    shape = (len(candidates), n_datasets, len(candidates))
+    loss, failed = (np.concatenate(parts) for parts in zip(*results, strict=True))
+    return _summary(candidates, settings, loss.reshape(*shape, -1), failed.reshape(shape), origins)
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    entrant: Entrant
+    analysis: Analysis
+    simulator: Likelihood
+    regions: list[Block] | None
+    """The blocks within their cuts, for discrete data on a cut region."""
+    scores: Scores
+
+    @property
+    def structure(self) -> Structure:
+        return self.analysis.structure
+
+    @classmethod
+    def prepare(cls, entrant: Entrant, settings: Settings) -> "_Candidate":
+        try:
+            structure = Structure(entrant.description, entrant.bounds)
+            if structure.has_potential:
+                raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
+            check_swappable(structure, "Model recovery")
+        except MDLError as error:
+            raise type(error)(f"Model {entrant.name!r}: {error}") from error
+        analysis, scores, region = Analysis(structure, entrant.seed, widens=False), Scores(), None
+        if "fia" in settings.criteria:
+            with scores.attempt("fia"):
+                found = volume.estimate_volume(analysis, settings.tol or volume.DEFAULT_TOL, settings.cores)
+                scores.cells["fia"], region = found.complexity, found.region
+                scores.note(*found.notes)
+        if "nml" in settings.criteria:
+            with scores.attempt("nml"):
+                nml.check_discrete(structure)
+                tol = settings.tol or nml.DEFAULT_TOL
+                total, own = nml.nml_complexity(analysis, tol, settings.cores, NML_WORK)
+                scores.cells["nml"] = total.value
+                scores.note(*total.problems, *(own.notes if region is None else ()))
+                region = own
+        regions = None
+        if region is not None and region.cut and structure.has_finite_outcomes:
+            regions = [analysis.settled(block).block for block in structure.blocks]
+        return cls(entrant, analysis, Likelihood.read(entrant.description), regions, scores)
+
+    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Observations:
+        parts = zip(self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True)
+        return {k: x for component, part in parts for k, x in component.as_observations(part).items()}
+
+    def fit(self, blocks: list[Block], observations: Observations, count: int) -> tuple[np.ndarray, ...]:
+        """Each data set's largest log likelihood, and whether its fit failed."""
+        total, failed = np.zeros(count), np.zeros(count, dtype=bool)
+        for block in blocks:
+            data, constant = block.likelihood.summarise(observations)
+            fitter = Fitter(block)
+            found = fitter.fit(data, fitter.starts_needed(data))
+            total += found.value + constant
+            failed |= ~found.converged
+        if (fixed := self.structure.constant).components:
+            data, constant = fixed.summarise(observations)
+            total += fixed.table(self.structure.reference[:, None], data)[:, 0] + constant
+        return total, failed
+
+
+def _run(
+    candidates: list[_Candidate],
+    translator: Translator,
+    settings: Settings,
+    job: tuple[str, np.ndarray, np.random.SeedSequence],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Losses as (data set, model, criterion), and failures as (data set, model)."""
+    name, theta, seed = job
+    count, n = theta.shape[1], max(candidate.structure.trials for candidate in candidates)
+    simulated = next(c for c in candidates if c.entrant.name == name).simulate(theta, generator(seed))
+    observations = [translator(simulated, name, c.entrant.name) for c in candidates]
+    loss = np.full((count, len(candidates), len(settings.criteria)), np.nan)
+    failed = np.zeros(loss.shape[:2], dtype=bool)
+    for index, (candidate, own) in enumerate(zip(candidates, observations, strict=True)):
+        free, failed[:, index] = candidate.fit(candidate.structure.blocks, own, count)
+        within = free if candidate.regions is None else candidate.fit(candidate.regions, own, count)[0]
+        k = candidate.structure.k or 0
+        values = {"aic": aic(free, k), "bic": bic(free, k, n)}
+        values |= {criterion: c - within for criterion, c in candidate.scores.cells.items()}
+        for column, criterion in enumerate(settings.criteria):
+            loss[:, index, column] = values.get(criterion, np.nan)
+    for dataset in range(count) if settings.needs_posterior else ():
+        entrants = [
+            replace(
+                c.entrant,
+                description=with_data(c.entrant.description, {k: x[..., dataset] for k, x in own.items()}),
+                seed=child_seed(seed, dataset, c.entrant.name),
+            )
+            for c, own in zip(candidates, observations, strict=True)
+        ]
+        scores = {entrant.name: Scores() for entrant in entrants}
+        orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
+        score_posteriors(scores, entrants, {}, orders, settings, "auto")
+        failed[dataset] |= [bool(s.failures or s.unsound) for s in scores.values()]
+        for column, criterion in enumerate(settings.criteria):
+            if criterion in ("evidence", "loo"):
+                cells = [s.cells.get(VALUE_COLUMNS[criterion], -np.inf) for s in scores.values()]
+                loss[dataset, :, column] = np.negative(cells)
+    return loss, failed
+
+
+def _summary(
+    candidates: list[_Candidate],
+    settings: Settings,
+    loss: np.ndarray,
+    failed: np.ndarray,
+    origins: dict[str, str],
+) -> Recovery:
+    names, loss = [c.entrant.name for c in candidates], np.moveaxis(loss, -1, 0)
+    with np.errstate(invalid="ignore"):
+        tie = TIE / np.abs([NATS[c] for c in settings.criteria])[:, None, None, None]
+        best = (loss <= loss.min(-1, keepdims=True) + tie).astype(float)
+        rates = (best / best.sum(-1, keepdims=True)).mean(2)
+        own = np.einsum("cgdg->cgd", loss)[..., None]
+        differences = loss - own
+    coords = {"criterion": list(settings.criteria), "generator": names}
+    rate_array = xr.DataArray(rates, {**coords, "selected": names}, name="rate")
+    return Recovery(
+        rates=rate_array,
+        se=np.sqrt(rate_array * (1 - rate_array) / loss.shape[2]).rename("se"),
+        differences=xr.DataArray(
+            differences, {**coords, "dataset": range(loss.shape[2]), "model": names}, name="difference"
+        ),
+        failures=xr.DataArray(failed.sum(1), {"generator": names, "model": names}, name="failures"),
+        parameters=origins,
+        diagnostics={
+            "k": {c.entrant.name: c.structure.k for c in candidates},
+            "complexity": {c.entrant.name: c.scores.cells for c in candidates},
+            "notes": {c.entrant.name: c.scores.all_notes for c in candidates},
+        },
+    )

@@ -1,0 +1,113 @@
+"""One table of description length, evidence and LOO for several models of the same data."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pandas as pd
+
+from pymc_mdl.comparison.display import Report, ReportedFrame, comparison_report
+from pymc_mdl.comparison.inputs import CRITERIA, Entrant, Settings, by_model, read_entrants
+from pymc_mdl.comparison.ranking import ranked_table
+from pymc_mdl.comparison.scores import Scores, score_description_length, score_posteriors
+from pymc_mdl.core.arguments import check_choice
+from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.criteria.loo_points import LOO_UNITS
+from pymc_mdl.criteria.same_data import check_same_data
+
+
+class Comparison(ReportedFrame):
+    """The table of `compare`. `loo_comparison` is ArviZ's own frame, for ``az.plot_compare``."""
+
+    _metadata = ["loo_comparison"]  # noqa: RUF012
+    loo_comparison: pd.DataFrame | None = None
+
+    def report(self) -> Report:
+        return comparison_report(self)
+
+
+def compare(
+    models: Mapping[str, Any],
+    traces: Mapping[str, Any] | None = None,
+    *,
+    criteria: Collection[str] = ("fia", "nml", "evidence", "loo"),
+    bounds: Mapping[str, Any] | None = None,
+    rank_by: str = "auto",
+    loo_unit: str = "auto",
+    potentials: Mapping[str, Any] | None = None,
+    tol: float | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> Comparison:
+    """Compare PyMC models of the same data in one table, best first.
+
+    A cell that cannot be computed is NaN, with the cause and the remedy in ``notes``.
+
+    Parameters
+    ----------
+    models : dict
+        PyMC or Bambi models by name.
+    traces : dict, optional
+        Posterior draws by model name. A model without any is sampled, if `criteria` needs it.
+    criteria : tuple of str
+        Any of "fia", "nml", "evidence" and "loo". AIC and BIC are always given.
+    bounds, potentials : dict, optional
+        By model name, each as in `jeffreys_volume`; or one such dict for all models.
+    rank_by : str
+        A criterion, or "auto" for the first of NML, FIA, evidence and LOO that is sound for all.
+    loo_unit : {"auto", "observation", "trial"}
+        What LOO leaves out. "auto" is one observation unless that fails and trials can be used.
+    tol : float, optional
+        The standard error for FIA and NML to reach, instead of 0.01 and 0.03 nats.
+    random_seed, progressbar, cores
+        As in PyMC. The same seed gives the same table.
+
+    Examples
+    --------
+    >>> table = mdl.compare({"power": power, "exponential": exponential})
+    >>> table.index[0], table.attrs["rank_by"]
+    ('exponential', 'nml')
+    """
+    settings = Settings.checked(criteria, tol, progressbar, cores)
+    check_ranking(settings, rank_by, loo_unit)
+    entrants = read_entrants(models, bounds, potentials, random_seed)
+    traces = by_model("traces", traces, models)
+
+    def analyse(entrant: Entrant) -> Analysis:
+        return Analysis(Structure(entrant.description, entrant.bounds), entrant.seed)
+
+    return tabulate(entrants, analyse, traces, settings, rank_by, loo_unit)
+
+
+def check_ranking(settings: Settings, rank_by: str, loo_unit: str) -> None:
+    check_choice("rank_by", rank_by, ("auto", *CRITERIA))
+    check_choice("loo_unit", loo_unit, LOO_UNITS)
+    if rank_by not in ("auto", "aic", "bic", *settings.criteria):
+        raise ArgumentError(f"rank_by={rank_by!r} is not among the criteria. Add it to criteria=.")
+
+
+def tabulate(
+    entrants: list[Entrant],
+    analyse: Any,
+    traces: Mapping[str, Any],
+    settings: Settings,
+    rank_by: str,
+    loo_unit: str,
+) -> Comparison:
+    """`analyse(entrant)` gives a model's `Analysis`."""
+    orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
+    scores = {entrant.name: Scores() for entrant in entrants}
+    unit, frame, notes = None, None, ()
+    if settings.needs_posterior:
+        unit, frame, notes = score_posteriors(scores, entrants, traces, orders, settings, loo_unit)
+    for entrant in entrants:
+        own = scores[entrant.name]
+        score_description_length(own, entrant.name, lambda e=entrant: analyse(e), settings)
+    ranked = ranked_table(scores, rank_by, settings.criteria)
+    attrs = {**ranked.attrs, "loo_unit": unit, "criteria": settings.criteria}
+    table = Comparison(ranked).sealed({**attrs, "notes": [*notes, *attrs["notes"]]})
+    table.loo_comparison = frame
+    return table

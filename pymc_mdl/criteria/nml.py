@@ -1,0 +1,158 @@
+"""Normalised maximum likelihood (Shtarkov 1987; Rissanen 2001):
+
+NML = −ln L(θ̂) + ln Σ_y max_θ p(y | θ), over every data set y of the same design.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.core.arguments import check_choice, check_tol
+from pymc_mdl.core.errors import MDLError, NotRegularError
+from pymc_mdl.core.notes import warn_if_unsound
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.progress import progress
+from pymc_mdl.core.seeds import RandomSeed, child_seed
+from pymc_mdl.criteria.description_length import DescriptionLength
+from pymc_mdl.criteria.fit import estimate_fit
+from pymc_mdl.criteria.geometry.analysis import Analysis, remembered
+from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.criteria.geometry.swapping import check_swappable
+from pymc_mdl.criteria.nml_exact import exact_complexity
+from pymc_mdl.criteria.nml_sampled import sampled_complexity
+from pymc_mdl.criteria.precision import Total, add_up
+from pymc_mdl.criteria.region import describe_region
+from pymc_mdl.graph.support import Bounds
+from pymc_mdl.numerics.proposal import Proposal
+
+DEFAULT_TOL = 0.03
+MAX_WORK = 2e9
+"""Data sets times data values times (k + 4): some ten minutes."""
+
+
+def nml(
+    model: Any = None,
+    *,
+    tol: float = DEFAULT_TOL,
+    method: str = "auto",
+    bounds: Bounds | None = None,
+    potentials: Mapping[str, str] | None = None,
+    random_seed: RandomSeed = None,
+    progressbar: bool = True,
+    cores: int | None = None,
+) -> DescriptionLength:
+    """The normalised maximum likelihood description length, in nats. Lower is better.
+
+    It is exact, with `se` zero, where the outcomes can be enumerated or the model is a free
+    multinomial. Otherwise the sum is estimated without bias by importance sampling.
+
+    Parameters
+    ----------
+    method : {"auto", "sample"}
+        ``"sample"`` samples even where the sum could be exact.
+
+    The other keywords are those of `jeffreys_volume`.
+
+    Examples
+    --------
+    >>> mdl.nml(model).complexity  # 10 Binomial trials
+    1.5390...
+    """
+    check_tol(tol)
+    check_cores(cores)
+    check_choice("method", method, ("auto", "sample"))
+    with progress("NML", None, progressbar):
+        analysis = Analysis.of(model, bounds, potentials, random_seed)
+        return warn_if_unsound(estimate_nml(analysis, tol, cores, MAX_WORK, method == "auto"))
+
+
+def estimate_nml(
+    analysis: Analysis, tol: float, cores: int | None, max_work: float, exact: bool = True
+) -> DescriptionLength:
+    structure = analysis.structure
+    check_discrete(structure)
+    check_swappable(structure, "NML")
+    fit = estimate_fit(analysis)
+    total, region = nml_complexity(analysis, tol, cores, max_work, exact)
+    return DescriptionLength(
+        value=-fit.log_likelihood + total.value,
+        se=total.se,
+        complexity=total.value,
+        log_likelihood=fit.log_likelihood,
+        k=structure.k or 0,
+        region=region,
+        sound=fit.sound and not total.problems,
+        notes=fit.notes + total.problems + region.notes,
+        diagnostics={**fit.diagnostics, **total.diagnostics},
+    )
+
+
+def check_discrete(structure: Structure) -> None:
+    for component in structure.likelihood.densities:
+        if component.term.observed is None:
+            raise component.term.information
+        if component.term.is_continuous:
+            raise NotRegularError(
+                f"NML sums over all possible data sets, and {component.term.name!r} is continuous. "
+                "Use FIA with bounds=, or the evidence."
+            )
+
+
+def nml_complexity(
+    analysis: Analysis, tol: float, cores: int | None, max_work: float, exact: bool = True
+) -> tuple[Total, Any]:
+    structure = analysis.structure
+    blocks, cuts, proposals = [], [], []
+    for block in (block for block in structure.blocks if block.rank):
+        try:
+            settled = analysis.settled(block)
+        except MDLError:
+            # Finitely many outcomes have a finite sum, even where the volume is not known.
+            if block.likelihood.counts is None:
+                raise
+            blocks.append(block)
+            proposals.append(Proposal(block.size))
+            continue
+        blocks.append(settled.block)
+        cuts.append(settled.cut)
+        proposals.append(settled.proposal)
+    total = remembered(
+        structure,
+        ("nml", *blocks, tol, exact),
+        lambda: _sum_blocks(blocks, proposals, analysis.seed, tol, cores, max_work, exact),
+    )
+    return total, describe_region(structure, blocks, cuts)
+
+
+def _sum_blocks(
+    blocks: list[Block],
+    proposals: list[Proposal],
+    seed: np.random.SeedSequence,
+    tol: float,
+    cores: int | None,
+    max_work: float,
+    exact: bool,
+) -> Total:
+    known = [exact_complexity(block, cores, max_work / len(blocks)) if exact else None for block in blocks]
+    sampled = [index for index, value in enumerate(known) if value is None]
+    integrals = [
+        sampled_complexity(
+            blocks[index],
+            proposals[index],
+            child_seed(seed, "nml", index),
+            tol / math.sqrt(len(sampled)),
+            cores,
+            max_work / len(sampled),
+        )
+        for index in sampled
+    ]
+    total = add_up("NML's sum", integrals, tol)
+    return replace(
+        total,
+        value=total.value + sum(value for value in known if value is not None),
+        diagnostics={**total.diagnostics, "exact": not sampled},
+    )

@@ -1,0 +1,130 @@
+"""The same model on other data, with all its graphs and compiled programs reused."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.core.errors import DataError
+from pymc_mdl.graph.batched import Program, evaluate
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable
+
+
+def data_names(description: ModelDescription) -> list[str]:
+    """The names under which data can be swapped in."""
+    return [*description.data, *(observed.name for observed in description.observed)]
+
+
+def holder(description: ModelDescription, observed: ObservedVariable) -> str | None:
+    """The ``pm.Data`` that is observed as it stands, if there is one."""
+    source = observed.source
+    while source.owner and isinstance(getattr(source.owner.op, "scalar_op", None), ps.Cast):
+        source = source.owner.inputs[0]
+    return next((name for name, x in description.data.items() if x is source), None)
+
+
+def swapped_inputs(description: ModelDescription, names: set[str]) -> set[Variable]:
+    """The data inputs and observations that data under these names replace."""
+    held = {holder(description, o) for o in description.observed if o.name in names}
+    inputs = {x for name, x in description.data.items() if name in names | held}
+    for observed in description.observed:
+        if observed.name in names or not inputs.isdisjoint(ancestors([observed.source])):
+            inputs.add(observed.value)
+    return inputs
+
+
+def _array(name: str, given: Any, like: Variable) -> np.ndarray:
+    try:
+        array = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The data for {name!r} are not numbers. Pass a numeric array.") from error
+    if array.ndim != like.ndim:
+        raise DataError(
+            f"The data for {name!r} have shape {array.shape}, but the model's have {like.ndim} "
+            "axes. Give them the layout that the model was built with."
+        )
+    return array
+
+
+def _cast(name: str, array: np.ndarray, dtype: str) -> np.ndarray:
+    if not np.isfinite(array).all():
+        raise DataError(f"The data for {name!r} hold NaN or infinity. Drop those rows.")
+    if not dtype.startswith("float") and (array != array.round()).any():
+        raise DataError(
+            f"The data for {name!r} are fractional, but the model holds integers there. Pass "
+            "counts, or build the model with floats."
+        )
+    return array.astype("int64" if "int" in dtype else dtype)
+
+
+def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDescription:
+    """`new` maps observed and ``pm.Data`` names to arrays. NaN marks a missing observation."""
+    values, present = dict(description.values), dict(description.present)
+    given = dict(new)
+    for observed in description.observed:
+        if (name := holder(description, observed)) in given:
+            given.setdefault(observed.name, given.pop(name))
+    for name, variable in description.data.items():
+        if name in given:
+            values[variable] = _cast(name, _array(name, given[name], variable), variable.dtype)
+    replaced = swapped_inputs(description, set(new))
+    for observed in (o for o in description.observed if o.value in replaced):
+        if observed.name in given:
+            array = _array(observed.name, given[observed.name], observed.value)
+        else:
+            array = evaluate([observed.source], values)[0].astype(float)
+        core = tuple(range(observed.logp.ndim, array.ndim))
+        missing = np.isnan(array).all(core)
+        present.pop(observed.name, None)
+        if missing.all():
+            raise DataError(f"There are no observations of {observed.name!r}.")
+        name = holder(description, observed)
+        if missing.any() and description.data.get(name or "") not in ancestors([o.rv for o in description.observed]):
+            present[observed.name] = ~missing
+            array = array.copy()
+            array[missing] = array[~missing][0] if core else np.nanmin(array)
+        values[observed.value] = _cast(observed.name, array, observed.value.dtype)
+        if name is not None:
+            values[description.data[name]] = values[observed.value]
+    _resize_dims(description, values)
+    names = frozenset(o.name for o in description.observed if o.value in replaced)
+    swapped = replace(description, values=values, present=present, replaced=names)
+    _check_shapes(swapped)
+    return swapped
+
+
+def _resize_dims(description: ModelDescription, values: dict[Variable, np.ndarray]) -> None:
+    dims = description.model.named_vars_to_dims
+    named = [*description.data.items(), *((o.name, o.value) for o in description.observed)]
+    fixed = {dim for variable in description.free for dim in variable.dims}
+    for name, variable in named:
+        for dim, length in zip(dims.get(name, ()), values[variable].shape, strict=False):
+            source = description.dim_lengths.get(dim)
+            if source is not None and length != description.values[source]:
+                if dim in fixed:
+                    raise DataError(
+                        f"{name!r} changes the length of {dim!r}, and so the number of parameters. "
+                        "Build a model for each such data set."
+                    )
+                values[source] = np.array(length)
+
+
+def _check_shapes(description: ModelDescription) -> None:
+    program = description.once("logp", lambda: Program([o.logp for o in description.observed]))
+    ones = {v.value: np.ones(v.shape, v.value.dtype) for v in description.free}
+    shapes = {o.name: description.values[o.value].shape for o in description.observed}
+    message = (
+        f"Observations of shape {shapes} do not fit the model's other inputs. Make every input "
+        "that varies between data sets a pm.Data, and pass it too."
+    )
+    try:
+        results = program.bind([], {**description.values, **ones})()
+    except (ValueError, IndexError) as error:
+        raise DataError(message) from error
+    for result, shape in zip(results, shapes.values(), strict=True):
+        if result.shape[:-2] != shape[: result.ndim - 2]:
+            raise DataError(message)
