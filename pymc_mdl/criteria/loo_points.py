@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
 
 LOO_UNITS = ("auto", "observation", "trial")
+ONE_POINT = (
+    "The likelihood is a single point, so leaving it out leaves no data. Use the evidence, write "
+    "a likelihood for each observation or, for counts, use loo_unit='trial'."
+)
 MOST_VALUES = 500_000_000
 MOST_LISTED = 10_000_000
 """The most trials for which a result lists one value each."""
@@ -156,9 +160,11 @@ class Pointwise:
 
     @property
     def problems(self) -> tuple[str, ...]:
+        counts = self.points.counts
+        if counts.sum() == 1 and self.posterior.count > 1:
+            return (*self.posterior.problems, ONE_POINT)
         if not self.failed.any():
             return self.posterior.problems
-        counts = self.points.counts
         remedy = "Use loo_unit='trial'" if self.trials_would_help else "Use K-fold cross-validation"
         return (
             *self.posterior.problems,

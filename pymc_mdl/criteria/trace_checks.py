@@ -18,13 +18,14 @@ BAMBI = (
     " Bambi reports the Intercept of uncentred predictors, which is not its PyMC model's, and "
     "drops offsets: build it with center_predictors=False and fit it with omit_offsets=False."
 )
+SMC = " pm.sample_smc gives wrong draws for a variable that has initval=."
 NOT_NUTS = {"accept", "accepted", "p_jump", "nstep_in", "scaling", "beta"}
 """Statistics of other step methods, beside which NUTS's stored density is not the draw's."""
 
 
-def _refusal(cause: str, group: xr.Dataset | None = None) -> TraceMismatchError:
-    from_bambi = group is not None and group.attrs.get("modeling_interface") == "bambi"
-    hint = BAMBI if from_bambi else ""
+def _refusal(cause: str, group: xr.Dataset | None = None, hint: str = "") -> TraceMismatchError:
+    if not hint and group is not None and group.attrs.get("modeling_interface") == "bambi":
+        hint = BAMBI
     return TraceMismatchError(f"The trace does not belong to the model: {cause}. {RESAMPLE}{hint}")
 
 
@@ -174,7 +175,11 @@ def check_distribution(
     ranked = sorted(found, key=found.__getitem__, reverse=True)
     if wrong := [name for name in ranked if found[name] > 1]:
         names = ", ".join(map(repr, wrong[:8]))
-        raise _refusal(f"its draws of {names} do not follow this model's posterior", group)
+        initial_values = density.description.model.rvs_to_initial_values
+        hint = (
+            SMC if any(v is not None for v in initial_values.values()) and matches is None else ""
+        )
+        raise _refusal(f"its draws of {names} do not follow this model's posterior", group, hint)
     if matches is False:
         names = ", ".join(map(repr, ranked[:8]))
         raise _refusal(

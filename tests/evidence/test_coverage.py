@@ -53,5 +53,4 @@ def test_on_nuts_draws():
         runs = (trace.isel(chain=slice(i * CHAINS, (i + 1) * CHAINS)) for i in range(RUNS))
         errors[name] = errors_in_standard_errors(model, truth, runs)
     covered = {name: (np.abs(z) < 2).mean() for name, z in errors.items()}
-    print(covered, {name: (z.mean().round(2), z.std().round(2)) for name, z in errors.items()})
     assert np.mean(list(covered.values())) >= 0.9, covered

@@ -166,6 +166,12 @@ def test_auto_leaves_out_trials_where_cells_fail():
         assert loo(model, trace, loo_unit="observation").warning
 
 
+def test_a_single_point_is_marked():
+    trace = trace_of({"p": np.random.default_rng(0).beta(3, 9, 4000)})
+    with pytest.warns(UnsoundEstimateWarning, match="single point"):
+        loo(cases.built("two_of_ten")[0], trace, loo_unit="observation")
+
+
 def test_too_many_values_are_refused():
     with pm.Model():
         pm.Normal("y", pm.Normal("mu"), 1e4, observed=np.zeros(200_000))
