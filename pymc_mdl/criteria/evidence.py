@@ -78,7 +78,7 @@ class Evidence:
 
     def __str__(self) -> str:
         marked = "" if self.sound else " (unsound)"
-        return "\n".join([f"log evidence {self.value:.3f} ± {self.se:.3f}{marked}", *self.notes])
+        return "\n".join([f"log evidence {self.value:.3f} ± {self.se:.2g}{marked}", *self.notes])
 
 
 def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
