@@ -7,7 +7,7 @@ import numpy as np
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.walls import Walls
 from pymc_mdl.fisher.likelihood import Data
-from pymc_mdl.numerics.maximise import Maxima, maximise
+from pymc_mdl.numerics.maximise import Maxima, Problems, maximise
 
 SAME = 1e-4
 """Two maxima within this many nats count as one."""
@@ -27,12 +27,11 @@ class Fitter:
         self.pool = block.pool if pool is None else pool
         self.pool_theta = block.place(self.pool).theta
         self.lower, self.upper = block.chart.box_lower, block.chart.box_upper
-        self.scoring = self.likelihood.missing_information is None
 
     @cached_property
     def walls(self) -> Walls | None:
         # Without information the support usually moves with θ, and the maximum sits on its edge.
-        if self.block.scatter[1].all() and self.scoring:
+        if self.block.scatter[1].all() and self.likelihood.missing_information is None:
             return None
         walls = Walls(self.block)
         return walls if walls.rows.size else None
@@ -45,34 +44,31 @@ class Fitter:
             parts = [self.climb(data, owners[c], x[c], tolerance) for c in chunks]
             return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
 
-        def run(x: np.ndarray, barrier: float, warm: bool) -> Maxima:
-            def objective(x: np.ndarray, problems: np.ndarray) -> tuple:
-                theta, slopes, log_jacobian = self.block.place(x.T.copy(), with_slopes=True)
-                terms = self.likelihood.climb(theta, slopes, data[owners[problems]])
-                if walls is not None:
-                    for term, extra in zip(terms, walls.barrier(theta, slopes), strict=True):
-                        term += barrier * extra
-                terms[0][log_jacobian == -np.inf] = -np.inf
-                return terms
+        if walls is None:
+            return maximise(self._problems(data, owners, 0), x, tolerance)
+        for barrier in BARRIERS:
+            x, _, converged = maximise(self._problems(data, owners, barrier), x, tolerance)
+        return Maxima(x, self._problems(data, owners, 0).value(x, np.arange(len(x))), converged)
 
-            return maximise(
-                objective,
-                x,
-                self.lower,
-                self.upper,
-                self.block.scale,
-                tolerance=tolerance,
-                scoring=self.scoring or walls is not None,
-                warm=warm,
-            )
+    def _problems(self, data: Data, owners: np.ndarray, barrier: float) -> Problems:
+        def value(x: np.ndarray, problems: np.ndarray) -> np.ndarray:
+            theta, _, log_jacobian = self.block.place(x.T.copy())
+            values = self.likelihood.value(theta, data[owners[problems]])
+            if barrier and self.walls is not None:
+                values += barrier * self.walls.log_heights(theta)
+            return np.where(log_jacobian > -np.inf, values, -np.inf)
 
-        with np.errstate(all="ignore"):
-            if walls is None:
-                return run(x, 0, False)
-            for stage, barrier in enumerate(BARRIERS):
-                x, reached, converged = run(x, barrier, stage > 0)
-            value = self.likelihood.value(self.block.place(x.T.copy()).theta, data[owners])
-        return Maxima(x, np.where(reached > -np.inf, value, -np.inf), converged)
+        def derivatives(x: np.ndarray, problems: np.ndarray) -> tuple:
+            theta, slopes, log_jacobian = self.block.place(x.T.copy(), with_slopes=True)
+            terms = self.likelihood.climb(theta, slopes, data[owners[problems]])
+            if barrier and self.walls is not None:
+                for term, extra in zip(terms, self.walls.barrier(theta, slopes), strict=True):
+                    term += barrier * extra
+            terms[0][log_jacobian == -np.inf] = -np.inf
+            return terms
+
+        has_metric = self.likelihood.missing_information is None
+        return Problems(value, derivatives, self.lower, self.upper, self.block.scale, has_metric)
 
     def from_starts(self, data: Data, starts: range, tolerance: float) -> Maxima:
         """The local maxima from some of each data set's starts, as (data set, start, ...)."""

@@ -29,8 +29,12 @@ class Walls:
         kept = height[self.rows]
         self.function = description.compile([graphs.theta, graphs.step], [kept, graphs.slope(kept)])
 
+    def log_heights(self, theta: np.ndarray) -> np.ndarray:
+        height, _ = self.function(theta[:, None], np.zeros((len(theta), 1, 1)))
+        return np.log(abs(height[:, 0])).sum(0)
+
     def barrier(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Σ ln |height| with its gradient and metric, points first."""
+        """`log_heights` with its gradient and metric, points first."""
         height, slope = self.function(theta[:, None], slopes)
         with np.errstate(all="ignore"):
             relative = np.broadcast_to(slope / height, (len(height), slopes.shape[1], theta.shape[1]))
