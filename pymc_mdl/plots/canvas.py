@@ -37,10 +37,10 @@ class Canvas:
         try:
             self.draw = import_module(f"arviz_plots.backend.{backend}")
         except ImportError as error:
-            extra = "[plot] extra of pymc-mdl" if backend == "matplotlib" else None
+            extra = "pymc-mdl[plot]" if backend == "matplotlib" else f"arviz-plots[{backend}]"
             raise MissingBackendError(
-                f"Plots need {backend}, which cannot be imported ({error}). Install it"
-                f"{f', or the {extra}' if extra else f' with arviz-plots[{backend}]'}."
+                f"Plots need {backend}, which cannot be imported ({error}). "
+                f"Install {backend}, which comes with the extra {extra}."
             ) from error
         self.backend = backend
         self.blue, self.accent = self.draw.get_default_aes("color", 2, {})
@@ -103,11 +103,12 @@ class Canvas:
 
 
 def wrapped(names: Sequence[Any]) -> list[str]:
-    """Names on at most two lines. Where cutting makes two of them alike, all are numbered."""
+    """Names on at most two lines. Where cutting makes two of them alike, those are numbered."""
     texts = [_two_lines(" ".join(str(name).split())) for name in names]
-    if len(set(texts)) < len(texts):
-        return [f"{number}. {text}" for number, text in enumerate(texts, 1)]
-    return texts
+    return [
+        text if texts.count(text) == 1 else f"{text} ({texts[: index + 1].count(text)})"
+        for index, text in enumerate(texts)
+    ]
 
 
 def _two_lines(text: str) -> str:

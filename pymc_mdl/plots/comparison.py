@@ -55,7 +55,7 @@ def plot_compare(
     split = _criterion_to_split(table)
     panels = ["parts"] * bool(split) + criteria
     widths = [3.0 if panel == "parts" else 1.35 for panel in panels]
-    caption = ["Nats behind the best model, ± 1 standard error. Lower is better."]
+    caption = ["Nats behind each criterion's best model, ± 1 standard error. Lower is better."]
     if any(_unsound(table, criterion).any() for criterion in criteria):
         caption.append("* Unsound: see the table's notes.")
     collection = canvas.open(

@@ -150,8 +150,8 @@ def _entries(draws: xr.Dataset, point: Mapping[str, Any]) -> list[_Entry]:
 def _chosen(entries: list[_Entry], var_names: str | Sequence[str] | None) -> list[_Entry]:
     if var_names is None:
         return entries
-    chosen = {}
-    for name in [var_names] if isinstance(var_names, str) else list(var_names) or [None]:
+    chosen: dict[str, _Entry] = {}
+    for name in [var_names] if isinstance(var_names, str) else list(var_names) or [""]:
         found = {entry.label: entry for entry in entries if name in (entry.variable, entry.label)}
         if not found:
             variables = list(dict.fromkeys(entry.variable for entry in entries))
@@ -187,9 +187,8 @@ def _draw_marginal(canvas: Canvas, entry: _Entry, target: Any) -> None:
         visible = low <= entry.fit <= high
         if visible:
             canvas.draw.line([entry.fit] * 2, [0, top], target, color=canvas.accent, width=2)
-        canvas.draw.title(
-            f"fit {entry.fit:.3g}{'' if visible else ', off the axis'}", target, size=10
-        )
+        value = 0 if abs(entry.fit) < 1e-7 * (high - low) else entry.fit
+        canvas.draw.title(f"fit {value:.3g}{'' if visible else ', off the axis'}", target, size=10)
     canvas.draw.xlim(_padded(low, high), target)
     canvas.draw.ylim((0, top), target)
 

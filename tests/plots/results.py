@@ -1,0 +1,71 @@
+"""Results with chosen numbers, so that the plots are tested without estimating anything."""
+
+import numpy as np
+import xarray as xr
+
+from pymc_mdl.comparison.inputs import CRITERIA
+from pymc_mdl.comparison.ranking import ranked_table
+from pymc_mdl.comparison.recovery import Recovery
+from pymc_mdl.comparison.scores import Scores
+
+AWKWARD_NAMES = [
+    r"$\notacommand$ and $x_$",
+    "g1 < g2 <b>bold</b>",
+    "two-high-threshold model with guessing that differs between conditions, Dn = Do",
+    "two-high-threshold model without any guessing that differs between conditions, Dn = Do",
+    "x" * 200,
+    "costs $5",
+    "_hidden",
+    "line\nbreak",
+    "θ₁ = 0.5",
+    "10",
+]
+
+
+def scores(log_lik, complexity, unsound=(), **cells):
+    own = {"log_lik": log_lik, "k": 2}
+    if complexity is not None:
+        own |= {"complexity": complexity, "fia": complexity - log_lik, "fia_se": 0.3}
+    return Scores(cells=own | cells, unsound=set(unsound))
+
+
+def table(by_name):
+    return ranked_table(by_name, "auto", CRITERIA)
+
+
+def recovery_of(names, differences):
+    """`differences` maps a criterion to an array (generator, dataset, model)."""
+    values = np.array(list(differences.values()), dtype=float)
+    best = values == values.min(-1, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        rates = (best / best.sum(-1, keepdims=True)).mean(2)
+    coords = {"criterion": list(differences), "generator": names}
+    rates = xr.DataArray(rates, {**coords, "selected": names})
+    return Recovery(
+        rates=rates,
+        se=0 * rates,
+        differences=xr.DataArray(
+            values, {**coords, "dataset": range(values.shape[2]), "model": names}
+        ),
+        failures=xr.DataArray(np.zeros((len(names),) * 2, int), dims=["generator", "model"]),
+        parameters={},
+        diagnostics={},
+    )
+
+
+def random_recovery(names, criteria=("fia", "aic")):
+    rng, count = np.random.default_rng(0), len(names)
+    losses = rng.lognormal(1, 1.5, (len(criteria), count, 300, count)) - 1
+    return recovery_of(
+        names, dict(zip(criteria, losses * (1 - np.eye(count))[:, None], strict=True))
+    )
+
+
+def awkward_table():
+    rng = np.random.default_rng(0)
+    rows = [
+        scores(-900 - fit, complexity, log_evidence=-910 - 2 * fit, evidence_se=0.5, aic=2 * fit)
+        for fit, complexity in rng.uniform(0, 12, (6, 2))
+    ]
+    rows += [scores(-904, -2, ["fia"]), scores(-901, None), Scores(), scores(-902, 7, ["fia"])]
+    return table(dict(zip(AWKWARD_NAMES, rows, strict=True)))
