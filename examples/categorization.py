@@ -12,6 +12,7 @@ The old items are the exemplars. Coordinates are the columns x1, x2, ...; others
 """
 
 import argparse
+import csv
 
 import numpy as np
 import pandas as pd
@@ -90,7 +91,7 @@ def main():
     try:
         stimuli = read_stimuli(arguments.stimuli) if arguments.stimuli else make_stimuli()
         designs = {n: build(stimuli, n) for n in (20, 150)}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise SystemExit(f"Cannot use {arguments.stimuli}: {error}") from error
     if arguments.ranges:
         for c_max in (2, 5, 20):

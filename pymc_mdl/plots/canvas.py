@@ -64,6 +64,9 @@ class Canvas:
         figure_kwargs["figsize"] = (figsize[0], figsize[1] + LINE_INCHES * len(lines))
         if self.backend == "matplotlib":
             figure_kwargs["layout"] = "constrained"
+        elif "figsize" not in pc_kwargs.get("figure_kwargs", {}):
+            dots = tuple(round(100 * side) for side in figure_kwargs["figsize"])
+            figure_kwargs |= {"figsize": dots, "figsize_units": "dots"}
         figure_kwargs |= pc_kwargs.get("figure_kwargs", {})
         options = {**pc_kwargs, "backend": self.backend, "figure_kwargs": figure_kwargs}
         shape = [len(labels) for labels in facets.values()]
