@@ -106,3 +106,89 @@ def ordered_binomials(m, n, how):
             p = pt.stack(p[1:])
         pm.Binomial("y", n, p, observed=np.linspace(0.3 * n, 0.7 * n, m).round().astype(int))
     return model
+
+
+def model_of(body):
+    with pm.Model() as model:
+        body()
+    return model
+
+
+def binomial_with(rate, n=10, y=2):
+    return model_of(lambda: pm.Binomial("y", n, rate(), observed=y))
+
+
+def categorisation(kind, c_max, n=1):
+    import pymc_mdl as mdl
+
+    table = pd.read_csv(data_path("shin_nosofsky_1992.csv"))
+    stimuli, old = table.filter(like="x").to_numpy(), (table.role == "old").to_numpy()
+    training = {"exemplars": stimuli[old], "categories": table.category[old].to_numpy()}
+    if kind == "items":
+        training = {"prototypes": stimuli[(table.role == "prototype").to_numpy()]}
+    build = mdl.models.gcm if kind == "exemplar" else mdl.models.prototype
+    return build(stimuli, n=n, c_range=(0, c_max), **training)
+
+
+def tree_model(trees, n, restrictions=(), counts=None):
+    """Through the processing-tree builder, from each tree's list of category equations."""
+    import pymc_mdl as mdl
+
+    text = "\n\n".join("\n".join(tree) for tree in trees)
+    return mdl.models.mpt(text, counts, restrictions, n=n)
+
+
+RECOGNITION_TREES = [
+    tree
+    for i in range(1, 6)
+    for tree in ([f"Do+(1-Do)*g{i}", f"(1-Do)*(1-g{i})"], [f"(1-Dn)*g{i}", f"Dn+(1-Dn)*(1-g{i})"])
+]
+
+
+def recognition_tree(counts, ordered=False, detect_new=True):
+    restrictions = ["g1 < g2 < g3 < g4 < g5"] * ordered + ["Dn = 0"] * (not detect_new)
+    return tree_model(RECOGNITION_TREES, None, restrictions, list(counts))
+
+
+PAIR_TREES = [
+    [equation.replace("#", str(i)) for equation in tree]
+    for i in range(5)
+    for tree in (
+        ["c#*r#", "(1-c#)*u#*u#", "(1-c#)*u#*(1-u#)+(1-c#)*(1-u#)*u#", "c#*(1-r#)+(1-c#)*(1-u#)*(1-u#)"],
+        ["u#", "(1-u#)"],
+    )
+]
+
+
+def pair_clustering_tree():
+    return tree_model(PAIR_TREES, None, counts=[40, 10, 30, 70, 25, 50] * 5)
+
+
+SOURCE_TREES = [
+    ["D1*d+D1*(1-d)*g+(1-D1)*b*g", "D1*(1-d)*(1-g)+(1-D1)*b*(1-g)", "(1-D1)*(1-b)"],
+    ["D2*d+D2*(1-d)*(1-g)+(1-D2)*b*(1-g)", "D2*(1-d)*g+(1-D2)*b*g", "(1-D2)*(1-b)"],
+    ["b*g", "b*(1-g)", "(1-b)"],
+]
+
+
+def source_monitoring_tree():
+    return tree_model(SOURCE_TREES, None, ["D1 < D2"], [120, 60, 70, 140, 60, 50, 50, 60, 390])
+
+
+def _conjoint_tree(verbatim, gist, is_target):
+    def guess(choice):
+        return f"(1-{verbatim})*{gist}*{choice}+(1-{verbatim})*(1-{gist})*b*{choice}"
+
+    target, related = guess("a"), guess("(1-a)")
+    first = [f"{verbatim}+{target}", related] if is_target else [target, f"{verbatim}+{related}"]
+    return [*first, f"(1-{verbatim})*(1-{gist})*(1-b)"]
+
+
+CONJOINT_TREES = [
+    *(_conjoint_tree(f"V{i // 2}", f"G{i}", i < 2) for i in range(4)),
+    ["b*a", "b*(1-a)", "(1-b)"],
+]
+
+
+def conjoint_recognition_tree():
+    return tree_model(CONJOINT_TREES, None, counts=[40, 35, 25] * 4 + [20, 30, 150])

@@ -94,8 +94,7 @@ def design_key(description: ModelDescription) -> Hashable:
         graphs = [*predictors(description), *(p.value for p in description.potentials)]
         graphs += [variable.rv for variable in description.free]
         inputs = [x for x in ancestors(graphs) if x in description.values]
-        all_cells = [(cells_of(o), o.value) for o in description.observed]
-        trials = [y.sum(-1) if c.family == "multinomial" else c.trials for c, y in all_cells if c]
+        trials = [cells.trials for cells in map(cells_of, description.observed) if cells]
         return inputs, Program(trials)
 
     inputs, trials = description.once("design", symbolic)

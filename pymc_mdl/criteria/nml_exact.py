@@ -64,4 +64,7 @@ def _is_free_multinomial(fitter: Fitter, counts: CountComponent) -> bool:
         tables.append(rng.multinomial(total, each / each.sum(1, keepdims=True)).T)
     data = np.vstack(tables).astype(float)
     perfect = xlogy(data, data / counts.cell_totals).sum(0)
-    return bool((fitter.fit(Data((data,)), 1, 1e-8).value > perfect - 1e-4).all())
+    short = fitter.fit(Data((data,)), 1, 1e-8).value < perfect - 1e-4
+    if 0 < short.mean() < 0.2:
+        short = fitter.fit(Data((data[:, short],)), 8, 1e-9).value < perfect[short] - 1e-4
+    return not short.any()

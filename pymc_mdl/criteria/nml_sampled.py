@@ -9,24 +9,23 @@ estimate unbiased.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.fisher.likelihood import Data
-from pymc_mdl.numerics.gram import gram
+from pymc_mdl.numerics.maximise import Problems, maximise
 from pymc_mdl.numerics.integration import Integral, adapt, integrate
 from pymc_mdl.numerics.proposal import Proposal
 from pymc_mdl.numerics.sobol import sobol
-from pymc_mdl.numerics.truncated_normal import draw_in_cube
 
 PILOT = 1024
 NEARBY = 32
 """How many points estimate each q(y)."""
-FLAT_PRECISION = 10.0
-"""A normal of this precision covers the unit interval."""
+DEGREES, WIDEN = 20, 1.1
+"""Of the Student t that those points come from. The estimate is unbiased for any choice."""
 
 
 def sampled_complexity(
@@ -79,12 +78,12 @@ class _Weigher:
         if inside.size:
             data = block.likelihood.simulate(block.place(x[:, inside]).theta, rng)
             fits = self.fitter.fit(data, self.starts, 1e-5)
-            u = proposal.ranks(v[:, inside])
+            z = proposal.scores(v[:, inside])
             with np.errstate(all="ignore"):
-                log_marginal = self._log_marginal(proposal, data, fits.x.T.copy(), u, rng)
-            log_prior = proposal.log_rank_density(u) + np.log(proposal.from_ranks(u)[1]).sum(0)
-            weights = np.where(np.isfinite(fits.value), fits.value - log_marginal, np.nan)
-            result[inside] = weights + log_prior
+                marginal = self._log_marginal(proposal, data, fits.x.T.copy(), z, rng)
+                prior = proposal.log_score_density(z) - np.log(proposal.from_scores(z)[1]).sum(0)
+            weights = np.where(np.isfinite(fits.value), fits.value - marginal, np.nan)
+            result[inside] = weights + prior
         return result, np.ones(len(result))
 
     def _log_marginal(
@@ -95,40 +94,51 @@ class _Weigher:
         generating: np.ndarray,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """ln q(y), in the coordinates u in which each margin of π is uniform."""
-        block = self.fitter.block
-        centre, factor = self._near_posterior(proposal, data, fitted)
-        u, log_density = draw_in_cube(centre, factor, generating, NEARBY, rng)
-        u = u.reshape(block.size, -1)
-        theta, _, log_jacobian = block.place(block.cube.to_box(proposal.from_ranks(u)[0])[0])
-        joint = block.likelihood.value_at_each(theta, data)
-        joint += np.where(log_jacobian > -np.inf, proposal.log_rank_density(u), -np.inf).reshape(joint.shape)
-        return logsumexp(joint - log_density, axis=1) - np.log(NEARBY)
+        """ln q(y), from the generating point and from Student t draws around the posterior mode."""
+        block, size = self.fitter.block, len(generating)
+        mode, precision = self._posterior_mode(proposal, data, fitted)
+        root = np.linalg.cholesky(precision).swapaxes(1, 2)
+        noise = rng.normal(size=(len(data), size, NEARBY))
+        noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (len(data), 1, NEARBY)))
+        noise[:, :, :1] = root @ (generating.T - mode)[..., None]
+        z = (mode[..., None] + np.linalg.inv(root) @ noise).transpose(1, 0, 2).reshape(size, -1)
+        log_draw = (
+            gammaln((DEGREES + size) / 2)
+            - gammaln(DEGREES / 2)
+            - size / 2 * np.log(DEGREES * np.pi)
+            + np.log(np.einsum("pii->pi", root)).sum(1, keepdims=True)
+            - (DEGREES + size) / 2 * np.log1p((noise**2).sum(1) / DEGREES)
+        )
+        theta, _, log_jacobian = block.place(block.cube.to_box(proposal.from_scores(z)[0])[0])
+        log_prior = np.where(log_jacobian > -np.inf, proposal.log_score_density(z), -np.inf)
+        joint = block.likelihood.value_at_each(theta, data) + log_prior.reshape(log_draw.shape)
+        return logsumexp(joint - log_draw, axis=1) - np.log(NEARBY)
 
-    def _near_posterior(
+    def _posterior_mode(
         self, proposal: Proposal, data: Data, fitted: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A normal in u that depends on the data alone: its centre and Cholesky factor.
+        """The mode in normal scores and the precision there. Both depend on the data alone."""
+        block, (mean, prior_precision) = self.fitter.block, proposal.score_moments
 
-        The fit is often on a face, where the posterior is no normal, so Newton steps with a
-        barrier move inward to about its middle.
-        """
-        block, identity = self.fitter.block, np.eye(self.fitter.block.size)
-        u = proposal.ranks(block.cube.from_box(fitted)).clip(CLIP, 1 - CLIP)
-        for step in range(NEWTON + 1):
-            v, densities = proposal.from_ranks(u)
-            x, slope = block.cube.to_box(v)
+        def value(z: np.ndarray, owners: np.ndarray) -> np.ndarray:
+            x = block.cube.to_box(proposal.from_scores(z.T.copy())[0])[0]
+            penalty = ((z - mean) @ prior_precision * (z - mean)).sum(1) / 2
+            return block.likelihood.value(block.place(x).theta, data[owners]) - penalty
+
+        def derivatives(z: np.ndarray, owners: np.ndarray) -> tuple:
+            v, dv = proposal.from_scores(z.T.copy())
+            x, dx = block.cube.to_box(v)
             theta, slopes, _ = block.place(x, with_slopes=True)
-            slopes = slopes * (slope / densities)
-            _, gradient, metric = block.likelihood.climb(theta, slopes, data)
-            gradient, metric = (np.nan_to_num(a, posinf=0, neginf=0) for a in (gradient, metric))
-            inward = BARRIER * (1 / u - 1 / (1 - u)).T
-            stiffness = BARRIER * (1 / u**2 + 1 / (1 - u) ** 2).T
-            if step == NEWTON:
-                break
-            move = np.linalg.solve(metric + stiffness[:, None] * identity, (gradient + inward)[..., None])[..., 0].T
-            u = (u + move).clip(u / 3, 1 - (1 - u) / 3)
-        precision = metric + (SOFT * stiffness[:, None] + FLAT_PRECISION) * identity
-        return u, np.linalg.cholesky(np.linalg.inv(precision) * WIDEN)
-import os
-NEWTON, BARRIER, SOFT, WIDEN, NEARBY, FLAT_PRECISION, CLIP = eval(os.environ.get("NML", "2, 0.5, 1, 1.2, 32, 5, 0.02"))
+            height, gradient, metric = block.likelihood.climb(theta, slopes, data[owners])
+            chain, pull = (dx * dv).T, (z - mean) @ prior_precision
+            metric = np.nan_to_num(metric * chain[:, None] * chain[..., None], posinf=0, neginf=0)
+            height -= (pull * (z - mean)).sum(1) / 2
+            return height, gradient * chain - pull, metric + prior_precision
+
+        start = proposal.scores(block.cube.from_box(fitted)).T
+        # A fit on a face has infinite scores, but the mode lies well inside.
+        start = np.where(abs(start) > 4, 2 * np.sign(start), start)
+        far = np.full(block.size, np.inf)
+        mode = maximise(Problems(value, derivatives, -far, far, np.ones(block.size)), start, 0.05).x
+        precision = derivatives(mode, np.arange(len(mode)))[2]
+        return mode, precision * (1 + 1e-9 * np.eye(block.size)) / WIDEN

@@ -14,6 +14,7 @@ from pymc_mdl.core.errors import EmptyRegionError, MDLError, NumericalError
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import generator
+from pymc_mdl.graph.new_data import model_with_data
 from pymc_mdl.graph.density import Density
 from pymc_mdl.graph.prior_restrictions import has_own_transform, unrestricted_draws
 
@@ -68,6 +69,7 @@ def sample(
 ) -> xr.DataTree:
     check_cores(cores)
     description = density.description
+    model = model_with_data(description)
 
     def run(**options: Any) -> xr.DataTree:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -76,7 +78,7 @@ def sample(
                 tune=settings.tune,
                 chains=CHAINS,
                 cores=cores,
-                model=description.model,
+                model=model,
                 var_names=[variable.name for variable in density.variables],
                 random_seed=generator(seed, "sample"),
                 quiet=True,

@@ -170,7 +170,9 @@ def _integrate(
     block = settled.block
     work = max(block.likelihood.cost * block.size, 100) * (1 + block.size - block.rank)
     least = int(np.clip(2e6 / work, 512, 2048 if block.size == 1 else 8192))
-    most = max(MAX_WORK * max(1, DEFAULT_TOL / tol) ** 0.5 / work, 4 * least)
+    # A value that rests on a cut is not worth a long wait.
+    allowed = MAX_WORK if np.isnan(settled.cut).all() else MAX_WORK / 8
+    most = max(allowed * max(1, DEFAULT_TOL / tol) ** 0.5 / work, 4 * least)
     chunk = int(np.clip(4e7 / work, 32, 2**15))
     return integrate(
         element,

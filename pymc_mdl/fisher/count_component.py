@@ -49,8 +49,6 @@ class CountComponent:
             n, p = next(results)[..., 0, 0], next(results)[..., 0, 0]
             data = description.values[term.observed.value]
             shape = data.shape[:-1] if term.cells.family == "multinomial" else data.shape
-            if term.cells.family == "multinomial" and term.name in description.replaced:
-                n = data.sum(-1)
             trials.append(np.broadcast_to(n, shape).ravel().astype(int))
             categories.append(2 if term.cells.binary else p.shape[-1])
             everything = Grouping.ungrouped(description, term.name, shape)

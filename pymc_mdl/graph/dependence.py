@@ -73,6 +73,11 @@ def smoothness(graphs: Sequence[Variable], sources: Sequence[Variable]) -> tuple
     return jumps, jumps or kinks
 
 
+def has_log_gamma(graph: Variable, source: Variable) -> bool:
+    nodes = _moving_nodes([graph], [source])
+    return any(isinstance(getattr(node.op, "scalar_op", None), ps.GammaLn) for node in nodes)
+
+
 def hidden_observations(
     description: ModelDescription, graphs: Sequence[Variable], ignored: Sequence[Variable] = ()
 ) -> tuple[str, str] | None:
@@ -115,6 +120,9 @@ def _is_lag(x: np.ndarray, data: np.ndarray, longest: int = 12) -> bool:
         for lag in range(-min(longest, len(b) // 2), min(longest, len(b) // 2) + 1):
             first, second = a[max(lag, 0) :], b[max(-lag, 0) :]
             length = min(len(first), len(second))
+            # Equal rows, as placeholder counts have, are the same at every lag and so show none.
+            if lag and (second[:length] == second[:1]).all():
+                continue
             if _agrees(first[:length].ravel(), second[:length].ravel(), lagged=lag != 0):
                 return True
     return False

@@ -62,6 +62,8 @@ class ObservedVariable:
     """The observations, as a constant or an expression of the data inputs."""
     joined: Variable
     """`value`, with any entries that must be imputed filled in from their free variable."""
+    totals: Variable | None = None
+    """An input in place of a Multinomial's constant n, which new counts imply by their sums."""
 
     @property
     def discrete(self) -> bool:

@@ -1,11 +1,15 @@
 """The same model on other data, with all its graphs and compiled programs reused."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.model.fgraph import clone_model
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
@@ -88,6 +92,8 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
             array = array.copy()
             array[missing] = array[~missing][0] if core else np.nanmin(array)
         values[observed.value] = _cast(observed.name, array, observed.value.dtype)
+        if observed.totals is not None:
+            values[observed.totals] = values[observed.value].sum(-1)
         if name is not None:
             values[description.data[name]] = values[observed.value]
     _resize_dims(description, values)
@@ -95,6 +101,36 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
     swapped = replace(description, values=values, present=present, replaced=names)
     _check_shapes(swapped)
     return swapped
+
+
+def model_with_data(description: ModelDescription) -> Any:
+    """A PyMC model of the description's present data, for the samplers. The user's is untouched."""
+    if not description.replaced:
+        return description.model
+    if description.present:
+        raise DataError("Swapped-in data with missing values cannot be sampled. Drop those rows.")
+    # PyMC cannot copy a model that has initial values.
+    original = copy.copy(description.model)
+    original.rvs_to_initial_values = dict.fromkeys(original.rvs_to_initial_values)
+    model = clone_model(original)
+    for dim, source in description.dim_lengths.items():
+        if (length := int(description.values[source])) != model.dim_lengths[dim].get_value():
+            model.set_dim(dim, length, coord_values=range(length))
+    for name, variable in description.data.items():
+        shared = next(x for x in ancestors([model[name]]) if isinstance(x, SharedVariable))
+        shared.set_value(description.values[variable].astype(shared.type.dtype))
+    for observed in description.observed:
+        rv, data = model[observed.name], description.values[observed.value]
+        if observed.totals is not None and isinstance(rv.type, pt.TensorType):
+            rv.owner.inputs[2] = pt.constant(data.sum(-1))
+        if isinstance(rv.type, pt.TensorType) and rv.type.is_valid_value(data.astype(rv.dtype)):
+            model.rvs_to_values[rv] = pt.constant(data.astype(rv.dtype))
+        elif holder(description, observed) is None:
+            raise DataError(
+                f"The new data of {observed.name!r} have another shape, so they cannot be sampled. "
+                "Observe a pm.Data, with dims or shape= that follow it."
+            )
+    return model
 
 
 def _resize_dims(description: ModelDescription, values: dict[Variable, np.ndarray]) -> None:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.dims.distributions import transforms as dim_transforms
-from pymc.distributions import transforms
+from pymc.distributions import Multinomial, transforms
 from pymc.distributions.distribution import PartialObservedRV
 from pymc.logprob.transforms import IntervalTransform
 from pymc.model.core import BaseModel
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.fg import FunctionGraph
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.rewriting.basic import local_dimshuffle_rv_lift
 from pytensor.tensor.random.type import RandomType
@@ -158,7 +158,14 @@ class _Reader:
         value = self.stand_in(variable, tuple(1 if n == 1 else None for n in rv.type.shape))
         self.values[value] = self.evaluate(source).astype(value.dtype)
         dims = self.dims(variable.name, rv.ndim)
-        self.observed.append(ObservedVariable(variable.name, value, rv, dims, source, value))
+        totals = None
+        if isinstance(rv.owner.op, type(Multinomial.rv_op)):
+            rng, size, n, p = rv.owner.inputs
+            if all(isinstance(x, Constant) for x in graph_inputs([n])):
+                totals = pt.tensor(dtype="int64", shape=value.type.shape[:-1])
+                self.values[totals] = np.broadcast_to(self.evaluate(n), self.values[value].shape[:-1])
+                rv = rv.owner.op.make_node(rng, size, totals, p).default_output()
+        self.observed.append(ObservedVariable(variable.name, value, rv, dims, source, value, totals))
 
     def read_partly_observed(self, variable: Variable, seen: np.ndarray) -> None:
         rv, mask = (self.converted(x) for x in variable.owner.inputs)

@@ -218,8 +218,12 @@ def _replicated(
         value = float(top + np.log(totals.mean() / done))
         relative = totals / totals.mean()
         se = max(float(CAUTION * relative.std(ddof=1) / np.sqrt(REPLICATES)), ROUNDING)
-        shape = pareto_k(largest)
-        heavy = _is_heavy(np.exp(largest.max() - value) / points, shape)
+        shape, top_share = pareto_k(largest), np.exp(largest.max() - value) / points
+        heavy = _is_heavy(top_share, shape)
+        if np.isneginf(pooled.log_weights).any():
+            # A wall inside the cube often has a singularity on it, which every replicate can miss
+            # alike. What they miss is of the order of the largest weight.
+            se = float(np.hypot(se, 5 * max(top_share - 2 / points, 0)))
         result = Integral(value, se, points, failed, pooled, shape, heavy)
         if result.meets(tol) or 2 * points > most:
             return result

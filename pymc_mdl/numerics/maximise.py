@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_ITERATIONS = 200
-SCORING_ITERATIONS = 12
+SCORING_ITERATIONS = 16
 MARGIN = 1e-13
 """The distance kept from the box, relative to `scale`, so that a probability never rounds to 0."""
 OTHER_TRIALS = ((0.35, False), (2.2, False), (0.35, True), (1.0, True), (2.2, True), (5.0, True))
@@ -93,19 +93,29 @@ def _direction(
     own += stiffness * unit**2 + (1e-12 + 1e-4 * (1 / length - 1) ** 2)[:, None]
     if indefinite:
         values, vectors = np.linalg.eigh(np.nan_to_num(system, posinf=0, neginf=0))
-        system = (vectors * np.maximum(abs(values), 1e-12)[:, None]) @ vectors.swapaxes(1, 2)
+        least = 1e-12 * abs(values).max(1, keepdims=True).clip(1)
+        system = (vectors * np.maximum(abs(values), least)[:, None]) @ vectors.swapaxes(1, 2)
         own = np.einsum("pii->pi", system)
     scaled = (gradient * unit)[..., None]
-    step = np.linalg.solve(system, scaled)[..., 0] * unit
+    step = _solve(system, scaled) * unit
     for _ in range(3):
         # A coordinate that others drag through its face is held back, and the rest solved anew.
         overshoot = abs(step) / np.maximum(np.where(step < 0, down, up), 1e-200)
-        rows = np.flatnonzero((overshoot > OVER).any(1))
+        rows = np.flatnonzero((overshoot > 2).any(1))
         if not rows.size:
             break
-        own[rows] += np.where(overshoot[rows] > OVER, HOLD * np.minimum(overshoot[rows], 1e12), 0)
-        step[rows] = np.linalg.solve(system[rows], scaled[rows])[..., 0] * unit[rows]
+        own[rows] += np.where(overshoot[rows] > 2, np.minimum(overshoot[rows] / 10, 1e12), 0)
+        step[rows] = _solve(system[rows], scaled[rows]) * unit[rows]
     return np.nan_to_num(step, posinf=0, neginf=0)
+
+
+def _solve(system: np.ndarray, target: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.solve(system, target)[..., 0]
+    except np.linalg.LinAlgError:
+        # One problem of the batch is singular to the last digit.
+        inverse = np.linalg.pinv(np.nan_to_num(system, posinf=0, neginf=0), hermitian=True)
+        return (inverse @ target)[..., 0]
 
 
 def _moved(problems: Problems, x: np.ndarray, step: np.ndarray, curved: bool) -> np.ndarray:
@@ -130,7 +140,7 @@ def _search(
     """The best of a few points along the step, and its gain; the old point if none is better."""
     best = _moved(problems, x, step, False)
     gain = np.nan_to_num(problems.value(best, live) - value, nan=-np.inf, posinf=0)
-    rows = np.flatnonzero(~(abs(gain / promised - 1) < TRUST) & (promised > 1e-13))
+    rows = np.flatnonzero(~(abs(gain / promised - 1) < 0.15) & (promised > 1e-13))
     if rows.size:
         trials = np.stack([_moved(problems, x[rows], f * step[rows], c) for f, c in OTHER_TRIALS])
         values = problems.value(trials.reshape(-1, x.shape[1]), np.tile(live[rows], len(trials)))
@@ -157,5 +167,3 @@ def _curvature(
     hessian = np.where(wider, rough, rough.swapaxes(1, 2))
     hessian = (hessian + hessian.swapaxes(1, 2)) / 2
     return np.where(np.isfinite(hessian).all((1, 2))[:, None, None], hessian, metric)
-import os
-OVER, HOLD, TRUST, SCORING_ITERATIONS = eval(os.environ.get("OPT", "2, 1, 0.15, 12"))

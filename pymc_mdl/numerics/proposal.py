@@ -47,8 +47,9 @@ class Margin:
         levels = np.sin(np.linspace(0, np.pi / 2, pieces + 1)[1:-1]) ** 2
         inner = np.interp(levels, weights[order].cumsum() - weights[order] / 2, v[order])
         # Knots at growing distances let the density fall away beyond a narrow peak.
-        reach = max(inner[-1] - inner[0], 1e-12) * np.array([0.15, 0.5, 2, 8])
-        left, right = inner[0] - reach, inner[-1] + reach
+        ladder = 0.3 * 4.0 ** np.arange(8)
+        left = inner[0] - max(inner[1] - inner[0], 1e-12) * ladder
+        right = inner[-1] + max(inner[-1] - inner[-2], 1e-12) * ladder
         outer = [*left[left > inner[0] / 3], *right[1 - right > (1 - inner[-1]) / 3]]
         knots = np.unique(np.concatenate([[0, 1], inner, outer]).clip(0, 1))
         widths = np.diff(knots)
@@ -113,8 +114,26 @@ class Proposal:
             return v
         return np.stack([margin.cdf(row) for margin, row in zip(self.margins, v, strict=True)])
 
-    def log_rank_density(self, u: np.ndarray) -> np.ndarray:
-        return self._log_copula(_scores(u)) if self.copula else np.zeros(u.shape[1])
+    def scores(self, v: np.ndarray) -> np.ndarray:
+        """The normal scores of cube points, in which every margin is standard normal."""
+        return ndtri(self.ranks(v).clip(1e-15, 1 - 1e-15))
+
+    def from_scores(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Cube points at normal scores `z`, and dv/dz."""
+        v, densities = self.from_ranks(ndtr(z))
+        return v, np.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * densities)
+
+    def log_score_density(self, z: np.ndarray) -> np.ndarray:
+        shape = self._log_copula(z) if self.copula else 0
+        return shape - (z**2).sum(0) / 2 - len(z) / 2 * np.log(2 * np.pi)
+
+    @cached_property
+    def score_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the precision of the normal scores."""
+        parts = self.copula or (Gaussian(1.0, np.zeros(self.dimension), np.eye(self.dimension)),)
+        mean = np.sum([c.share * c.mean for c in parts], axis=0)
+        seconds = [c.share * (c.factor @ c.factor.T + np.outer(c.mean, c.mean)) for c in parts]
+        return mean, np.linalg.inv(np.sum(seconds, axis=0) - np.outer(mean, mean))
 
     def _log_copula(self, z: np.ndarray) -> np.ndarray:
         return logsumexp([c.log_density(z) for c in self.copula], axis=0) + (z**2).sum(0) / 2
@@ -130,11 +149,7 @@ class Proposal:
         fitted = cls(dimension, tuple(Margin.fit(row, weights, pieces, floor) for row in v))
         if dimension == 1:
             return fitted
-        return cls(dimension, fitted.margins, _fit_copula(_scores(fitted.ranks(v)), weights))
-
-
-def _scores(u: np.ndarray) -> np.ndarray:
-    return ndtri(u.clip(1e-15, 1 - 1e-15))
+        return cls(dimension, fitted.margins, _fit_copula(fitted.scores(v), weights))
 
 
 def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:

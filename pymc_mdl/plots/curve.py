@@ -1,6 +1,5 @@
 """Draws a curve of fit against model size."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.curves.curve import Curve
+from pymc_mdl.plots.canvas import Canvas
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -51,11 +51,10 @@ def plot_curve(curve: Curve, *, backend: str | None = None, **pc_kwargs: Any) ->
             f"plot_curve was given a {type(curve).__name__}. Pass the Curve that a function of "
             "mdl.curves returns."
         )
-    from arviz_base import rcParams
     from arviz_plots import PlotCollection
 
-    backend = backend or rcParams["plot.backend"]
-    draw = import_module(f"arviz_plots.backend.{backend}")
+    canvas = Canvas(backend)
+    backend, draw = canvas.backend, canvas.draw
     shape, sizes = curve.concavity, curve.table.index
     fit = curve.table[shape.measure]
     series = dict(zip(PANELS, [fit, shape.gains, curve.score], strict=True))
@@ -69,8 +68,7 @@ def plot_curve(curve: Curve, *, backend: str | None = None, **pc_kwargs: Any) ->
     collection = PlotCollection.wrap(
         xr.Dataset({"curve": values}), cols=["panel"], backend=backend, **pc_kwargs
     )
-    blue, accent = draw.get_default_aes("color", 2, {})
-    dashed = draw.get_default_aes("linestyle", 2, {})[1]
+    blue, accent, dashed = canvas.blue, canvas.accent, canvas.dashed
     measure = _label(shape.measure)
     titles = {
         "fit": "Fit" if shape.concave else "Fit (marked: breaks concavity)",

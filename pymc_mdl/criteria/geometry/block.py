@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Block:
     ) -> None:
         self.description, self.likelihood, self.indicators = description, likelihood, indicators
         self.cube, self.chart, self.size = cube, cube.chart, cube.chart.size
+        self.memo: dict[str, Any] = {}
         if rank is not None:
             self.rank = rank
 

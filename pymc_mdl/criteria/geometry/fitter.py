@@ -5,11 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.rounding import quiet_box
 from pymc_mdl.criteria.geometry.walls import Walls
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.numerics.maximise import Maxima, Problems, maximise
 
-SAME = 1e-4
+SAME = 3e-4
 """Two maxima within this many nats count as one."""
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-9)
 PROBLEM_NUMBERS = 400_000
@@ -26,7 +27,9 @@ class Fitter:
         self.block, self.likelihood = block, block.likelihood
         self.pool = block.pool if pool is None else pool
         self.pool_theta = block.place(self.pool).theta
-        self.lower, self.upper = block.chart.box_lower, block.chart.box_upper
+        if "box" not in block.memo:
+            block.memo["box"] = quiet_box(block)
+        self.lower, self.upper = block.memo["box"]
 
     @cached_property
     def walls(self) -> Walls | None:
@@ -104,7 +107,7 @@ class Fitter:
         affordable = 3e6 / (self.likelihood.cost * self.block.size)
         count = min(len(data), int(np.clip(affordable / 6, 8, 96)))
         found = self.from_starts(data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-6)
-        reached = found.value >= found.value.max(1, keepdims=True) - 10 * SAME
+        reached = found.value >= found.value.max(1, keepdims=True) - 3 * SAME
         if reached.all():
             return 1
         return int(np.clip(np.ceil(np.log(1e-4) / np.log(1 - reached.mean() + 1e-9)), 2, 12) + reached.argmax(1).max())

@@ -16,6 +16,8 @@ from pymc_mdl.numerics.proposal import Proposal
 GROWTH = 0.02
 """A volume has settled if doubling the wide range adds less than this, in nats."""
 CUT_TAIL = 0.001
+EASY = 0.25
+"""With a less efficient pilot, a heavy tail may be hiding."""
 PILOT_SEED = np.random.SeedSequence(0)
 """The region is a property of the model, so the user's seed has no say in it."""
 
@@ -45,6 +47,13 @@ def fitted(block: Block, cut: np.ndarray, start: Proposal | None = None) -> Sett
     return Settled(block, cut, *adapt(VolumeElement(block), start, PILOT_SEED, pilot_size(block)))
 
 
+def _refitted(settled: Settled) -> Settled:
+    block = settled.block
+    size = pilot_size(block) * (8 if block.likelihood.cost * block.size < 2000 else 1)
+    proposal, pilot = adapt(VolumeElement(block), settled.proposal, PILOT_SEED, size, rounds=3)
+    return Settled(block, settled.cut, proposal, pilot)
+
+
 def settle(structure: Structure, whole: Block) -> Settled:
     cut = np.full((2, structure.size), np.nan)
     while True:
@@ -52,14 +61,23 @@ def settle(structure: Structure, whole: Block) -> Settled:
         growing = _growing_along_lines(block)
         if not growing.any():
             settled = fitted(whole, cut)
+            pilot = settled.pilot
+            hard = not pilot.is_empty and (pilot.efficiency < EASY or pilot.heavy_tailed)
+            if hard and block.cube.open.any():
+                settled = _refitted(settled)
             growing = _growing_in_sample(block.cube, settled.pilot)
-            if not growing.any():
-                return settled
+        sides = np.zeros(cut.shape, dtype=bool)
         # A box side that runs down from an upper limit has its ends the other way round.
         flipped = block.chart.has_upper & ~block.chart.has_lower
-        growing[:, flipped] = growing[::-1, flipped]
-        sides = np.zeros(cut.shape, dtype=bool)
-        sides[:, block.chart.positions] = growing
+        sides[:, block.chart.positions] = np.where(flipped, growing[::-1], growing)
+        if not sides.any():
+            if settled.pilot.efficiency < EASY and not np.isnan(cut).all():
+                # The value rests on a cut already, so the edges of unbounded scales may go too.
+                unbounded = np.isinf(whole.chart.upper - whole.chart.lower)
+                sides[:, block.chart.positions] = unbounded
+                sides &= np.isnan(cut) & np.isfinite(block.cube.prior[1])
+            if not sides.any():
+                return settled
         fresh = sides & np.isnan(cut)
         if not fresh.any():
             raise _infinite(structure, sides, "even within its prior's 0.001 and 0.999 quantiles")

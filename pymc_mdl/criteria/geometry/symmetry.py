@@ -201,7 +201,7 @@ class _CountedByFitting:
         block = self.fitter.block
         x = block.chart.locate(theta)
         data = _data_at(block, x)
-        found = self.fitter.from_starts(data, range(16), 1e-11)
+        found = self.fitter.from_starts(data, range(40), 1e-11)
         copies, open_ = np.ones(x.shape[1]), _separate(block, data, found, x.T)
         while open_.any():
             copies += open_.any(1)
@@ -242,8 +242,10 @@ def _reflected_half(block: Block) -> np.ndarray | None:
     with np.errstate(invalid="ignore"):
         middles = np.nan_to_num((chart.lower + chart.upper) / 2, posinf=0, neginf=0)
     own = block.place(block.pool[:, :256]).theta[chart.positions]
+    theta, slopes, _ = block.place(block.typical[:, :4])
+    matters = (abs(block.likelihood.factor(theta, slopes)[0]) > 0).any((0, 2))
     for centres in np.unique([np.zeros(size), middles], axis=0):
-        able = np.flatnonzero((chart.lower < centres) & (centres < chart.upper))
+        able = np.flatnonzero(matters & (chart.lower < centres) & (centres < chart.upper))
         depth = len(able) if len(able) <= 10 else 2
         subsets = [s for n in range(1, depth + 1) for s in itertools.combinations(able, n)]
         subsets += [tuple(able)] * (depth < len(able))

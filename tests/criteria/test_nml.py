@@ -1,0 +1,123 @@
+"""NML against enumeration and published values."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+import pymc_mdl as mdl
+from pymc_mdl import errors
+from tests import reference_models as ref
+from tests.reference_models import model_of
+
+TIMES, RECALLED = np.array([1, 3, 6, 12]), [9, 7, 4, 2]
+
+EXACT = {
+    "one trial": (lambda: ref.binomial(1, 0), 0.6931),
+    "ten trials": (ref.binomial, 1.5391),
+    "hundred trials": (lambda: ref.binomial(100), 2.5810),
+    "as trials": (lambda: model_of(lambda: pm.Bernoulli("y", pm.Uniform("p"), observed=np.arange(10) < 2)), 1.5391),
+    "logit": (lambda: ref.binomial_with(lambda: pm.math.sigmoid(pm.Normal("a"))), 1.5391),
+    "blocks add": (lambda: ref.binomial([1, 10, 100], [0, 2, 2]), 0.6931 + 1.5391 + 2.5810),
+    "ordered": (lambda: ref.ordered_binomials(2, 10, "transform"), 2.6395),
+    "narrow": (lambda: ref.binomial(20, 11, 0.5, 0.6), 0.3080),
+    "power": (lambda: ref.forgetting("power", TIMES, RECALLED, 10), 2.6050),
+    "exponential": (lambda: ref.forgetting("exponential", TIMES, RECALLED, 10), 2.8624),
+    "flmp": (lambda: mdl.models.flmp(n=8, factors=(2, 2)), 5.1223),
+    "lim": (lambda: mdl.models.lim(n=8, factors=(2, 2)), 4.0886),
+    "no parameter": (lambda: ref.binomial_with(lambda: 0.5), 0.0),
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_exact(name):
+    build, expected = EXACT[name]
+    result = mdl.nml(build())
+    assert result.se == 0 and result.diagnostics["exact"]
+    assert result.complexity == pytest.approx(expected, abs=2e-4)
+    assert result.value == result.complexity - result.log_likelihood
+
+
+@pytest.mark.parametrize(("n", "expected"), [(10, 10.61), (100, 24.53), (1000, 41.44)])
+def test_free_multinomial(n, expected):
+    result = mdl.nml(ref.multinomial(np.bincount(np.arange(n) % 17, minlength=17)))
+    assert result.se == 0
+    assert result.complexity == pytest.approx(expected, abs=0.005)
+
+
+def participant(who, **options):
+    counts = ref.recognition_counts()
+    return ref.recognition_tree(counts.sum() if who is None else counts.loc[who], **options)
+
+
+@pytest.mark.parametrize(
+    ("build", "expected", "own_error"),
+    [
+        (lambda: participant(None), 25.10, 0.02),
+        (lambda: participant(1), 13.39, 0.02),
+        (lambda: participant(1, detect_new=False), 12.71, 0.03),
+        (ref.conjoint_recognition, 16.93, 0.03),
+        (ref.conjoint_recognition_tree, 16.93, 0.03),
+    ],
+)
+def test_sampled(build, expected, own_error):
+    result = mdl.nml(build(), random_seed=0)
+    assert result.sound and 0 < result.se <= 0.03
+    assert abs(result.complexity - expected) < 3 * np.hypot(result.se, own_error)
+
+
+@pytest.mark.parametrize("name", ["ordered", "exponential", "flmp", "logit"])
+@pytest.mark.parametrize("runs", [1, pytest.param(100, marks=pytest.mark.slow)])
+def test_sampling_covers_the_exact_sum(name, runs):
+    build, expected = EXACT[name]
+    model = build()
+    results = [mdl.nml(model, method="sample", random_seed=seed) for seed in range(runs)]
+    scores = np.array([(result.complexity - expected) / result.se for result in results])
+    assert abs(scores.mean()) < 4 / np.sqrt(runs)
+    assert runs == 1 or (abs(scores) <= 2).mean() >= 0.9
+
+
+def test_poisson_with_a_bounded_rate():
+    totals = np.arange(200)
+    expected = logsumexp(stats.poisson.logpmf(totals, np.minimum(totals, 21)))
+    model = model_of(lambda: pm.Poisson("y", pm.Uniform("rate", 0, 7), observed=[1, 2, 3]))
+    result = mdl.nml(model, random_seed=0)
+    assert abs(result.complexity - expected) < 4 * result.se
+
+
+RESPONSES = np.random.default_rng(0).integers(2, size=80)
+PREVIOUS = np.r_[0, RESPONSES[:-1]]
+
+
+@pytest.mark.parametrize(
+    "predictor",
+    [
+        lambda: PREVIOUS,
+        lambda: 2.0 * PREVIOUS - 1,
+        lambda: np.roll(RESPONSES, 3),
+        lambda: pm.Data("previous", PREVIOUS),
+        lambda: np.where(np.arange(80) % 40, PREVIOUS, 0.5),
+    ],
+)
+def test_lagged_responses_are_refused(predictor):
+    model = model_of(lambda: pm.Bernoulli("y", logit_p=pm.Uniform("b") * predictor(), observed=RESPONSES))
+    with pytest.raises(errors.HiddenDataError):
+        mdl.nml(model)
+
+
+def test_a_lag_in_a_design_matrix_is_refused_and_a_real_predictor_is_not():
+    def regression(column):
+        design = np.c_[np.ones(80), column]
+        return model_of(lambda: pm.Bernoulli("y", logit_p=design @ pm.Normal("b", shape=2), observed=RESPONSES))
+
+    with pytest.raises(errors.HiddenDataError):
+        mdl.nml(regression(PREVIOUS))
+    assert mdl.nml(regression(RESPONSES ^ (np.arange(80) % 10 == 0))).se == 0
+
+
+def test_continuous_data_and_too_much_work():
+    with pytest.raises(errors.NotRegularError, match="continuous"):
+        mdl.nml(model_of(lambda: pm.Normal("y", pm.Uniform("m"), observed=[0.1])))
+    with pytest.raises(errors.TooLargeError, match="larger tol"):
+        mdl.nml(ref.conjoint_recognition(), tol=1e-5)
