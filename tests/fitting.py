@@ -34,7 +34,9 @@ CASES = {
     "flmp": Case(_flmp, 10, 20, 0.001),
     "lim": Case(lambda theta, _: (theta[:2, None] + theta[None, 2:]) / 2, 10, 20),
     "recognition": Case(_recognition, 7, 8),
-    "forgetting": Case(lambda theta, m: theta[0] * m.exp(-3 * theta[1] * np.array([0.3, 1, 2, 4])), 2, 10),
+    "forgetting": Case(
+        lambda theta, m: theta[0] * m.exp(-3 * theta[1] * np.array([0.3, 1, 2, 4])), 2, 10
+    ),
 }
 
 

@@ -154,7 +154,12 @@ PAIR_TREES = [
     [equation.replace("#", str(i)) for equation in tree]
     for i in range(5)
     for tree in (
-        ["c#*r#", "(1-c#)*u#*u#", "(1-c#)*u#*(1-u#)+(1-c#)*(1-u#)*u#", "c#*(1-r#)+(1-c#)*(1-u#)*(1-u#)"],
+        [
+            "c#*r#",
+            "(1-c#)*u#*u#",
+            "(1-c#)*u#*(1-u#)+(1-c#)*(1-u#)*u#",
+            "c#*(1-r#)+(1-c#)*(1-u#)*(1-u#)",
+        ],
         ["u#", "(1-u#)"],
     )
 ]

@@ -29,7 +29,11 @@ def read_datasets(datasets: Any, entrants: Sequence[Entrant]) -> dict[Hashable, 
         if not isinstance(dataset, Mapping):
             raise ArgumentError(f"datasets[{label!r}] is a {type(dataset).__name__}. {FORM}")
     given = {name for dataset in datasets.values() for name in dataset}
-    common = [name for name in given - known if sum(name in d for d in datasets.values()) > len(datasets) / 2]
+    common = [
+        name
+        for name in given - known
+        if sum(name in d for d in datasets.values()) > len(datasets) / 2
+    ]
     if common:
         raise ArgumentError(
             f"The data sets name {common[0]!r}, but the models' observed variables and pm.Data are "
@@ -46,7 +50,11 @@ def _from_frame(frame: pd.DataFrame, entrants: Sequence[Entrant]) -> dict[Hashab
     columns = {}
     for entrant in entrants:
         for observed in entrant.description.observed:
-            ticks = entrant.description.model.coords.get(observed.dims[0]) if len(observed.dims) == 1 else None
+            ticks = (
+                entrant.description.model.coords.get(observed.dims[0])
+                if len(observed.dims) == 1
+                else None
+            )
             absent = [str(tick) for tick in ticks or () if str(tick) not in headings]
             if not ticks or absent:
                 lacks = f"has no column {absent[0]!r}" if absent else "cannot be matched by coords"
@@ -69,7 +77,9 @@ def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
         if observed.value not in swapped:
             remedy = "Add them to every data set."
             if observed.name.endswith("_observed"):
-                remedy = "Build the model on data without missing values; the data sets may have them."
+                remedy = (
+                    "Build the model on data without missing values; the data sets may have them."
+                )
             raise ArgumentError(
                 f"The data sets hold no observations for {observed.name!r} of model "
                 f"{entrant.name!r}. {remedy}"
@@ -82,7 +92,11 @@ def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
     fixed = [name for name, variable in description.data.items() if variable not in swapped]
     for observed in description.observed:
         cells = cells_of(observed)
-        if cells and cells.family == "binomial" and set(description.data.values()).isdisjoint(ancestors([cells.trials])):
+        if (
+            cells
+            and cells.family == "binomial"
+            and set(description.data.values()).isdisjoint(ancestors([cells.trials]))
+        ):
             fixed.append(f"n of {observed.name}")
     return fixed
 

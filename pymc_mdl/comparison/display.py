@@ -2,19 +2,18 @@
 
 import html
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymc_mdl.comparison.ranking import VALUE_COLUMNS
+from pymc_mdl.comparison.ranking import NATS, VALUE_COLUMNS
 from pymc_mdl.comparison.scores import LABELS
 
 WIDTH = 100
 LONGEST_NAME = 30
-DIRECTIONS = "Lower is better for FIA, NML, AIC and BIC; higher for log evidence and LOO."
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,9 @@ def _shortened(name: Any) -> str:
 
 def as_text(report: Report) -> str:
     parts = [
-        f"\n{part.as_text()}\n" if isinstance(part, Panel) else textwrap.fill(part, WIDTH, subsequent_indent="  ")
+        f"\n{part.as_text()}\n"
+        if isinstance(part, Panel)
+        else textwrap.fill(part, WIDTH, subsequent_indent="  ")
         for part in report
     ]
     return "\n".join(parts).replace("\n\n\n", "\n\n").strip("\n")
@@ -70,8 +71,19 @@ def as_html(report: Report) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+def shown_criteria(criteria: Collection[str]) -> list[str]:
+    return [c for c in LABELS if c in criteria or c in ("aic", "bic")]
+
+
+def directions(shown: Sequence[str]) -> str:
+    lower, higher = (", ".join(LABELS[c] for c in shown if NATS[c] * s > 0) for s in (1, -1))
+    return f"Lower is better for {lower}" + (f"; higher for {higher}." if higher else ".")
+
+
 def numbers(values: Any, digits: int = 2) -> list[str]:
-    return ["-" if np.isnan(value) else f"{round(value, digits) + 0.0:.{digits}f}" for value in values]
+    return [
+        "-" if np.isnan(value) else f"{round(value, digits) + 0.0:.{digits}f}" for value in values
+    ]
 
 
 def grouped_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
@@ -88,7 +100,7 @@ def grouped_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
 
 def comparison_report(table: pd.DataFrame) -> Report:
     attrs, names = table.attrs, list(table.index)
-    shown = [c for c in LABELS if c in attrs["criteria"] or c in ("aic", "bic")]
+    shown = shown_criteria(attrs["criteria"])
     headings = {**LABELS, "evidence": "log evidence", "loo": "elpd LOO"}
     values = {"rank": numbers(table["rank"], 0), "k": numbers(table["k"], 0)}
     values["log lik"] = numbers(table["log_lik"])
@@ -105,13 +117,15 @@ def comparison_report(table: pd.DataFrame) -> Report:
     if "loo" in shown:
         weights |= {"elpd diff": numbers(table["elpd_diff"]), "dse": numbers(table["dse"])}
     if table["lower_bound_n"].notna().any():
-        weights["lower-bound N"] = ["-" if np.isnan(n) else f"{n:.4g}" for n in table["lower_bound_n"]]
+        weights["lower-bound N"] = [
+            "-" if np.isnan(n) else f"{n:.4g}" for n in table["lower_bound_n"]
+        ]
     errors = [
         f"{LABELS[c]} {table[f'{c}_se'].max():.3f}"
         for c in ("fia", "nml", "evidence")
         if table[f"{c}_se"].notna().any()
     ]
-    report: Report = [f"Ranked by {LABELS[attrs['rank_by']]}. {DIRECTIONS}"]
+    report: Report = [f"Ranked by {LABELS[attrs['rank_by']]}. {directions(shown)}"]
     report.append(Panel("model", names, values))
     if len(names) > 1:
         report.append(Panel("weights", names, weights))
@@ -129,7 +143,9 @@ class ReportedFrame(pd.DataFrame):
         raise NotImplementedError
 
     def _is_whole(self) -> bool:
-        return self.attrs.get("columns") == list(self.columns) and self.attrs["rows"] == list(self.index)
+        return self.attrs.get("columns") == list(self.columns) and self.attrs["rows"] == list(
+            self.index
+        )
 
     def sealed[F: "ReportedFrame"](self: F, attrs: Mapping[str, Any]) -> F:
         self.attrs = {**attrs, "columns": list(self.columns), "rows": list(self.index)}

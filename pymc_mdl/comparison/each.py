@@ -8,7 +8,15 @@ from typing import Any
 import pandas as pd
 
 from pymc_mdl.comparison.datasets import design_key, held_fixed, read_datasets
-from pymc_mdl.comparison.display import DIRECTIONS, Panel, Report, ReportedFrame, grouped_notes, numbers
+from pymc_mdl.comparison.display import (
+    Panel,
+    Report,
+    ReportedFrame,
+    directions,
+    grouped_notes,
+    numbers,
+    shown_criteria,
+)
 from pymc_mdl.comparison.inputs import Entrant, Settings, read_entrants
 from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS, ranked_table
 from pymc_mdl.comparison.scores import LABELS, Scores
@@ -32,7 +40,7 @@ class ParticipantTable(ReportedFrame):
     """
 
     def _complete(self) -> dict[str, pd.DataFrame]:
-        shown = [c for c in LABELS if c in self.attrs["criteria"] or c in ("aic", "bic")]
+        shown = shown_criteria(self.attrs["criteria"])
         wide = {c: self[VALUE_COLUMNS[c]].unstack("model", sort=False) for c in shown}
         return {c: values[self.attrs["models"]].dropna() for c, values in wide.items()}
 
@@ -53,7 +61,7 @@ class ParticipantTable(ReportedFrame):
     def report(self) -> Report:
         attrs, totals, wins = self.attrs, self.totals, self.wins
         count = len(self) // len(attrs["models"])
-        report: Report = [f"{count} participants. {DIRECTIONS}"]
+        report: Report = [f"{count} participants. {directions(list(totals))}"]
         for title, frame, digits in (("totals", totals, 2), ("wins", wins, 1)):
             columns = {LABELS[c]: numbers(frame[c], digits) for c in frame}
             report.append(Panel(title, attrs["models"], columns))
@@ -63,8 +71,8 @@ class ParticipantTable(ReportedFrame):
                 report.append(f"{LABELS[criterion]} covers only {counted} participants.")
             if doubted:
                 report.append(f"{LABELS[criterion]} is unsound for {len(doubted)} participants.")
-        for name, fixed in attrs["held_fixed"].items():
-            report.append(f"Held fixed in {name}: {', '.join([*fixed, 'all plain constants'])}.")
+        fixed = dict.fromkeys(name for own in attrs["held_fixed"].values() for name in own)
+        report.append(f"Held fixed for everyone: {', '.join([*fixed, 'all plain constants'])}.")
         notes: dict[Hashable, list[str]] = {}
         for (label, _), own in attrs["model_notes"].items():
             notes[label] = list(dict.fromkeys(notes.get(label, []) + own))
@@ -163,7 +171,9 @@ def _compare_group(
             while len(structures) > 64:
                 del structures[next(iter(structures))]
             structures[key] = Structure(description, entrant.bounds)
-        observations = {o.name: description.values[o.value][..., None] for o in description.observed}
+        observations = {
+            o.name: description.values[o.value][..., None] for o in description.observed
+        }
         return Analysis(structures[key], entrant.seed, observations)
 
     tables = {}
@@ -199,6 +209,8 @@ def _joined(
     levels = [pd.Index(level, tupleize_cols=False) for level in map(list, zip(*keys, strict=True))]
     index = pd.MultiIndex.from_arrays(levels, names=["participant", "model"])
     table = ParticipantTable(rows, index, [*own.columns, "rank_by"])
-    table.sealed({**attrs, "models": models, "criteria": settings.criteria, "held_fixed": dict(fixed)})
+    table.sealed(
+        {**attrs, "models": models, "criteria": settings.criteria, "held_fixed": dict(fixed)}
+    )
     table.attrs["counted"] = {criterion: len(v) for criterion, v in table._complete().items()}
     return table

@@ -53,7 +53,9 @@ def _jeffreys_is_sensible(analysis: Analysis) -> bool:
 
 def _theta(structure: Structure, values: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     description = structure.description
-    function = description.compile([v.value for v in description.free], [structure.coordinates.from_values()])
+    function = description.compile(
+        [v.value for v in description.free], [structure.coordinates.from_values()]
+    )
     arrays = [values.get(v.name, np.ones((1, *v.shape))) for v in description.free]
     return np.broadcast_to(function(*map(batch, arrays))[0][:, 0], (structure.size, count))
 
@@ -98,11 +100,15 @@ def _given_points(
         values[variable.name] = array.reshape(-1, *variable.shape)
     lengths = {len(array) for array in values.values()} - {1}
     if len(lengths) > 1:
-        raise ArgumentError("parameters gives the variables different numbers of values. Match them.")
+        raise ArgumentError(
+            "parameters gives the variables different numbers of values. Match them."
+        )
     available = max(lengths, default=1)
     theta = _theta(structure, values, available)
     if not structure.likelihood.valid(theta).all():
-        raise ArgumentError("Some of the given parameters are invalid for the likelihood. Drop them.")
+        raise ArgumentError(
+            "Some of the given parameters are invalid for the likelihood. Drop them."
+        )
     order = np.arange(available) if available <= count else rng.permutation(available)
     return theta[:, np.resize(order, count)], "a posterior" if is_trace else "given points"
 
@@ -120,7 +126,12 @@ class Translator:
             # The observations are only placeholders here, so equal layouts are enough.
             first, *others = (
                 {
-                    o.variable.name: (o.values.shape, o.is_mass, np.array(o.trials).tolist(), np.array(o.seen).tolist())
+                    o.variable.name: (
+                        o.values.shape,
+                        o.is_mass,
+                        np.array(o.trials).tolist(),
+                        np.array(o.seen).tolist(),
+                    )
                     for o in layout
                 }
                 for layout in self.layouts.values()

@@ -36,7 +36,9 @@ class Settings:
     cores: int | None
 
     @classmethod
-    def checked(cls, criteria: Any, tol: float | None, progressbar: bool, cores: int | None) -> "Settings":
+    def checked(
+        cls, criteria: Any, tol: float | None, progressbar: bool, cores: int | None
+    ) -> "Settings":
         names = [criteria] if isinstance(criteria, str) else criteria
         if not isinstance(names, Collection) or not names:
             raise ArgumentError(f"criteria={criteria!r} is not valid. Pass some of {CRITERIA}.")
@@ -66,15 +68,23 @@ def by_model(keyword: str, given: Any, names: Collection[str]) -> dict[str, Any]
     return dict(given)
 
 
-def _for_each_model(keyword: str, given: Any, owned: Mapping[str, Collection[str]]) -> dict[str, Any]:
+def _for_each_model(
+    keyword: str, given: Any, owned: Mapping[str, Collection[str]]
+) -> dict[str, Any]:
     """A dict by model name; or one dict for all, of which each model takes the names it has."""
-    if isinstance(given, Mapping) and given and not any(isinstance(x, Mapping) for x in given.values()):
+    if (
+        isinstance(given, Mapping)
+        and given
+        and not any(isinstance(x, Mapping) for x in given.values())
+    ):
         if all(any(key in names for names in owned.values()) for key in given):
             return {m: {k: x for k, x in given.items() if k in names} for m, names in owned.items()}
     return by_model(keyword, given, owned)
 
 
-def read_entrants(models: Any, bounds: Any, potentials: Any, random_seed: RandomSeed) -> list[Entrant]:
+def read_entrants(
+    models: Any, bounds: Any, potentials: Any, random_seed: RandomSeed
+) -> list[Entrant]:
     if not isinstance(models, Mapping) or not models or hasattr(models, "free_RVs"):
         raise ArgumentError(
             'models must be a dict of at least one named model, such as {"power": model}.'

@@ -22,8 +22,8 @@ COLUMNS = (
     *("aic", "aic_diff", "aic_weight", "bic", "bic_diff", "bic_weight"),
 )
 VALUE_COLUMNS = {
-    **{"nml": "nml", "fia": "fia", "evidence": "log_evidence", "loo": "elpd_loo"},
-    **{"aic": "aic", "bic": "bic"},
+    "nml": "nml", "fia": "fia", "evidence": "log_evidence", "loo": "elpd_loo",
+    "aic": "aic", "bic": "bic",
 }
 NATS = {"nml": 1.0, "fia": 1.0, "evidence": -1.0, "loo": -1.0, "aic": 0.5, "bic": 0.5}
 """What turns each criterion into a loss in nats."""
@@ -35,14 +35,17 @@ def losses(table: pd.DataFrame, criterion: str) -> pd.Series:
     return table[VALUE_COLUMNS[criterion]] * NATS[criterion]
 
 
-def ranked_table(scores: Mapping[str, Scores], rank_by: str, criteria: Collection[str]) -> pd.DataFrame:
+def ranked_table(
+    scores: Mapping[str, Scores], rank_by: str, criteria: Collection[str]
+) -> pd.DataFrame:
     """The table, best first, with `rank_by`, `unsound` and the table's own `notes` in its attrs."""
     n = _add_penalised_fits(scores)
     _add_lower_bounds(scores, n)
     index = pd.Index(list(scores), name="model", tupleize_cols=False)
     table = pd.DataFrame([s.cells for s in scores.values()], index, COLUMNS, dtype=float)
     sound = {
-        c: losses(table, c).notna() & np.array([c not in s.unsound for s in scores.values()]) for c in CRITERIA
+        c: losses(table, c).notna() & np.array([c not in s.unsound for s in scores.values()])
+        for c in CRITERIA
     }
     notes = []
     for criterion in CRITERIA:
@@ -50,10 +53,14 @@ def ranked_table(scores: Mapping[str, Scores], rank_by: str, criteria: Collectio
         if criterion != "loo":
             table[f"{criterion}_diff"] = (loss - loss.min()) / NATS[criterion] + 0.0
             if sound[criterion].any():
-                table.loc[sound[criterion], f"{criterion}_weight"] = softmax(-loss[sound[criterion]])
+                table.loc[sound[criterion], f"{criterion}_weight"] = softmax(
+                    -loss[sound[criterion]]
+                )
     partial = [LABELS[c] for c in CRITERIA if sound[c].any() and not sound[c].all()]
     if partial:
-        notes.append(f"The weights of {', '.join(partial)} cover only the models with a sound value.")
+        notes.append(
+            f"The weights of {', '.join(partial)} cover only the models with a sound value."
+        )
 
     if rank_by == "auto":
         rank_by = max((c for c in CRITERIA if c in criteria), key=lambda c: sound[c].sum())
@@ -65,7 +72,9 @@ def ranked_table(scores: Mapping[str, Scores], rank_by: str, criteria: Collectio
         rankable = pd.Series([rank_by not in s.unreliable for s in scores.values()], index)
     loss = losses(table, rank_by)
     ranked = loss[rankable].dropna()
-    table["rank"] = pd.Series([(ranked < value - TIE).sum() for value in ranked], ranked.index, float)
+    table["rank"] = pd.Series(
+        [(ranked < value - TIE).sum() for value in ranked], ranked.index, float
+    )
     if table["rank"].isna().any():
         notes.append(f"A model without a sound {LABELS[rank_by]} has no rank.")
     notes += _disagreement(table, sound)
@@ -111,7 +120,9 @@ def _has_twins(table: pd.DataFrame) -> bool:
     """Whether two models have the same set of distributions, as far as the table can tell."""
 
     def alike(a: pd.Series, b: pd.Series) -> bool:
-        gaps = [abs(a[c] - b[c]) - 4 * math.hypot(a[f"{c}_se"], b[f"{c}_se"]) for c in ("fia", "nml")]
+        gaps = [
+            abs(a[c] - b[c]) - 4 * math.hypot(a[f"{c}_se"], b[f"{c}_se"]) for c in ("fia", "nml")
+        ]
         return a["k"] == b["k"] and abs(a["log_lik"] - b["log_lik"]) < TIE and np.nanmax(gaps) < TIE
 
     return any(alike(a, b) for (_, a), (_, b) in combinations(table.iterrows(), 2))
@@ -119,7 +130,9 @@ def _has_twins(table: pd.DataFrame) -> bool:
 
 def _disagreement(table: pd.DataFrame, sound: Mapping[str, pd.Series]) -> list[str]:
     near_best = {
-        criterion: set(table.index[losses(table, criterion) <= losses(table, criterion).min() + TIE])
+        criterion: set(
+            table.index[losses(table, criterion) <= losses(table, criterion).min() + TIE]
+        )
         for criterion in CRITERIA
         if sound[criterion].all()
     }

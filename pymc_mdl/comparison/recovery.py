@@ -52,20 +52,25 @@ class Recovery:
     def report(self) -> Report:
         names = self.rates["generator"].values.tolist()
         count = self.differences.sizes["dataset"]
+        # A rate of 0 or 1 has a binomial error of zero, but is known no better than to one data set.
+        largest = max(float(self.se.fillna(0).max()), 1 / count)
         report: Report = [
             f"Per cent of {count} data sets from each generator (rows) won by each model (columns). "
-            f"Standard errors are at most {100 * float(self.se.fillna(0).max()):.1f}."
+            f"Standard errors are at most {100 * largest:.1f}."
         ]
         for criterion, rates in zip(self.rates["criterion"].values, self.rates.values, strict=True):
             if not np.isnan(rates).all():
-                columns = {name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)}
+                columns = {
+                    name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)
+                }
                 report.append(Panel(LABELS[criterion], names, columns))
         failed = self.failures.sum("generator").values
         report.append(f"{failed.sum()} of {count * len(names) ** 2} fits failed.")
         notes = {
             name: [
                 f"Parameters were drawn from {self.parameters[name]}.",
-                *[f"{lost} fits failed, and count at the best value that they reached."] * bool(lost),
+                *[f"{lost} fits failed, and count at the best value that they reached."]
+                * bool(lost),
                 *self.diagnostics["notes"][name],
             ]
             for name, lost in zip(names, failed, strict=True)
@@ -117,7 +122,9 @@ def recovery(
     settings = Settings.checked(criteria, tol, progressbar, cores)
     entrants = read_entrants(models, bounds, potentials, random_seed)
     shared = isinstance(parameters, str)
-    sources = dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
+    sources = (
+        dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
+    )
     translator = Translator(entrants)
     with progress("Complexities", None, progressbar):
         candidates = [_Candidate.prepare(entrant, settings) for entrant in entrants]
@@ -126,7 +133,9 @@ def recovery(
     jobs, origins = [], {}
     for candidate in candidates:
         name, seed = candidate.entrant.name, candidate.entrant.seed
-        theta, origins[name] = generating_points(candidate.analysis, sources.get(name), n_datasets, seed)
+        theta, origins[name] = generating_points(
+            candidate.analysis, sources.get(name), n_datasets, seed
+        )
         jobs += [
             (name, theta[:, start : start + size], child_seed(seed, "datasets", start))
             for start in range(0, n_datasets, size)
@@ -167,7 +176,9 @@ class _Candidate:
         analysis, scores, region = Analysis(structure, entrant.seed, widens=False), Scores(), None
         if "fia" in settings.criteria:
             with scores.attempt("fia"):
-                found = volume.estimate_volume(analysis, settings.tol or volume.DEFAULT_TOL, settings.cores)
+                found = volume.estimate_volume(
+                    analysis, settings.tol or volume.DEFAULT_TOL, settings.cores
+                )
                 scores.cells["fia"], region = found.complexity, found.region
                 scores.note(*found.notes)
         if "nml" in settings.criteria:
@@ -184,10 +195,16 @@ class _Candidate:
         return cls(entrant, analysis, Likelihood.read(entrant.description), regions, scores)
 
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Observations:
-        parts = zip(self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True)
-        return {k: x for component, part in parts for k, x in component.as_observations(part).items()}
+        parts = zip(
+            self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True
+        )
+        return {
+            k: x for component, part in parts for k, x in component.as_observations(part).items()
+        }
 
-    def fit(self, blocks: list[Block], observations: Observations, count: int) -> tuple[np.ndarray, ...]:
+    def fit(
+        self, blocks: list[Block], observations: Observations, count: int
+    ) -> tuple[np.ndarray, ...]:
         """Each data set's largest log likelihood, and whether its fit failed."""
         total, failed = np.zeros(count), np.zeros(count, dtype=bool)
         for block in blocks:
@@ -211,13 +228,17 @@ def _run(
     """Losses as (data set, model, criterion), and failures as (data set, model)."""
     name, theta, seed = job
     count, n = theta.shape[1], max(candidate.structure.trials for candidate in candidates)
-    simulated = next(c for c in candidates if c.entrant.name == name).simulate(theta, generator(seed))
+    simulated = next(c for c in candidates if c.entrant.name == name).simulate(
+        theta, generator(seed)
+    )
     observations = [translator(simulated, name, c.entrant.name) for c in candidates]
     loss = np.full((count, len(candidates), len(settings.criteria)), np.nan)
     failed = np.zeros(loss.shape[:2], dtype=bool)
     for index, (candidate, own) in enumerate(zip(candidates, observations, strict=True)):
         free, failed[:, index] = candidate.fit(candidate.structure.blocks, own, count)
-        within = free if candidate.regions is None else candidate.fit(candidate.regions, own, count)[0]
+        within = (
+            free if candidate.regions is None else candidate.fit(candidate.regions, own, count)[0]
+        )
         k = candidate.structure.k or 0
         values = {"aic": aic(free, k), "bic": bic(free, k, n)}
         values |= {criterion: c - within for criterion, c in candidate.scores.cells.items()}
@@ -227,7 +248,9 @@ def _run(
         entrants = [
             replace(
                 c.entrant,
-                description=with_data(c.entrant.description, {k: x[..., dataset] for k, x in own.items()}),
+                description=with_data(
+                    c.entrant.description, {k: x[..., dataset] for k, x in own.items()}
+                ),
                 seed=child_seed(seed, dataset, c.entrant.name),
             )
             for c, own in zip(candidates, observations, strict=True)
@@ -263,7 +286,9 @@ def _summary(
         rates=rate_array,
         se=np.sqrt(rate_array * (1 - rate_array) / loss.shape[2]).rename("se"),
         differences=xr.DataArray(
-            differences, {**coords, "dataset": range(loss.shape[2]), "model": names}, name="difference"
+            differences,
+            {**coords, "dataset": range(loss.shape[2]), "model": names},
+            name="difference",
         ),
         failures=xr.DataArray(failed.sum(1), {"generator": names, "model": names}, name="failures"),
         parameters=origins,

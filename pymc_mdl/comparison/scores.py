@@ -23,7 +23,14 @@ from pymc_mdl.criteria.trace import Posterior, posterior_for
 
 NML_WORK = 2e8
 """A table waits about a minute for one model's NML; `nml` alone allows ten times that."""
-LABELS = {"fia": "FIA", "nml": "NML", "evidence": "evidence", "loo": "LOO", "aic": "AIC", "bic": "BIC"}
+LABELS = {
+    "fia": "FIA",
+    "nml": "NML",
+    "evidence": "evidence",
+    "loo": "LOO",
+    "aic": "AIC",
+    "bic": "BIC",
+}
 
 
 @dataclass
@@ -69,7 +76,10 @@ class Scores:
 def score_description_length(scores: Scores, name: str, analyse: Any, settings: Settings) -> None:
     """The fit, FIA and NML. `analyse()` gives the model's `Analysis`."""
     wanted = [criterion for criterion in ("fia", "nml") if criterion in settings.criteria]
-    with scores.attempt(*wanted, "aic", "bic"), progress(f"{name}: fit", None, settings.progressbar):
+    with (
+        scores.attempt(*wanted, "aic", "bic"),
+        progress(f"{name}: fit", None, settings.progressbar),
+    ):
         analysis = analyse()
         scores.fit = fit = estimate_fit(analysis)
         scores.cells["log_lik"] = fit.log_likelihood
@@ -81,7 +91,10 @@ def score_description_length(scores: Scores, name: str, analyse: Any, settings: 
         else:
             scores.cells["k"] = fit.k
     for criterion in wanted if scores.fit is not None else ():
-        with scores.attempt(criterion), progress(f"{name}: {LABELS[criterion]}", None, settings.progressbar):
+        with (
+            scores.attempt(criterion),
+            progress(f"{name}: {LABELS[criterion]}", None, settings.progressbar),
+        ):
             _add_length(scores, criterion, analysis, settings)
 
 
@@ -90,7 +103,9 @@ def _add_length(scores: Scores, criterion: str, analysis: Analysis, settings: Se
         result = estimate_fia(analysis, settings.tol or volume.DEFAULT_TOL, settings.cores)
         scores.fia, scores.cells["complexity"] = result, result.complexity
     else:
-        result = nml.estimate_nml(analysis, settings.tol or nml.DEFAULT_TOL, settings.cores, NML_WORK)
+        result = nml.estimate_nml(
+            analysis, settings.tol or nml.DEFAULT_TOL, settings.cores, NML_WORK
+        )
         scores.cells["nml_complexity"] = result.complexity
     scores.cells |= {criterion: result.value, f"{criterion}_se": result.se}
     # FIA has already described the region that the two share.

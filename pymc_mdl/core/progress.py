@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -17,9 +16,7 @@ type Advance = Callable[[float], None]
 def progress(description: str, total: float | None, enabled: bool) -> Iterator[Advance]:
     """Yield ``advance(amount)``. ``total=None`` shows activity without an end."""
     console = Console(stderr=True)
-    # In a notebook rich needs ipywidgets, and without it warns at every refresh.
-    can_draw = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
-    if not enabled or not can_draw:
+    if not enabled or not (console.is_terminal or console.is_jupyter):
         yield lambda amount: None
         return
     label = TextColumn("{task.description}", markup=False)

@@ -19,9 +19,7 @@ from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
 from pymc_mdl.graph.support import Bounds
 
 
-def estimate_fia(
-    analysis: Analysis, tol: float, cores: int | None
-) -> DescriptionLength:
+def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> DescriptionLength:
     fit = estimate_fit(analysis)
     volume = estimate_volume(analysis, tol, cores)
     return DescriptionLength(

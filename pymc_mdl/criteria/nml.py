@@ -137,7 +137,10 @@ def _sum_blocks(
     max_work: float,
     exact: bool,
 ) -> Total:
-    known = [exact_complexity(block, cores, max_work / len(blocks)) if exact else None for block in blocks]
+    known = [
+        exact_complexity(block, cores, max_work / len(blocks)) if exact else None
+        for block in blocks
+    ]
     sampled = [index for index, value in enumerate(known) if value is None]
     integrals = [
         sampled_complexity(

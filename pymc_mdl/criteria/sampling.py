@@ -14,8 +14,8 @@ from pymc_mdl.core.errors import EmptyRegionError, MDLError, NumericalError
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import generator
-from pymc_mdl.graph.new_data import model_with_data
 from pymc_mdl.graph.density import Density
+from pymc_mdl.graph.new_data import model_with_data
 from pymc_mdl.graph.prior_restrictions import has_own_transform, unrestricted_draws
 
 CHAINS = 4

@@ -218,7 +218,9 @@ def jeffreys_draws(analysis: Analysis, count: int, seed: np.random.SeedSequence)
     for index, block in enumerate(block for block in structure.blocks if block.rank):
         counted = counted_block(structure, analysis.settled(block))
         size = int(np.clip(2 * count / max(counted.settled.pilot.efficiency, 0.01), 256, 2**18))
-        sample = draw_sample(counted.element, counted.settled.proposal, child_seed(seed, index), size)
+        sample = draw_sample(
+            counted.element, counted.settled.proposal, child_seed(seed, index), size
+        )
         samples.append((counted.settled.block, sample))
     return resample(structure, samples, count, generator(seed))
 

@@ -19,7 +19,9 @@ from pymc_mdl.graph.rows import RowGraphs, row_function
 class DensityComponent:
     """Implements `terms.Component`. Groups share their information, but each has its own data."""
 
-    def __init__(self, description: ModelDescription, term: DensityTerm, grouping: Grouping) -> None:
+    def __init__(
+        self, description: ModelDescription, term: DensityTerm, grouping: Grouping
+    ) -> None:
         self.description, self.term, self.grouping = description, term, grouping
         self.theta, self.step = term.graphs.theta, term.graphs.step
         self.has_information = not isinstance(term.information, MDLError)

@@ -18,7 +18,9 @@ class Grouping:
     """One member of each group."""
 
     @classmethod
-    def ungrouped(cls, description: ModelDescription, name: str, shape: tuple[int, ...]) -> "Grouping":
+    def ungrouped(
+        cls, description: ModelDescription, name: str, shape: tuple[int, ...]
+    ) -> "Grouping":
         present = np.broadcast_to(description.present.get(name, True), shape)
         members = np.flatnonzero(present)
         return cls(shape, members, np.arange(len(members)), members)
@@ -31,7 +33,9 @@ class Grouping:
         if len(self) == len(self.members):
             return by_member
         order = np.argsort(self.group_of, kind="stable")
-        return np.add.reduceat(by_member[order], np.searchsorted(self.group_of[order], range(len(self))))
+        return np.add.reduceat(
+            by_member[order], np.searchsorted(self.group_of[order], range(len(self)))
+        )
 
     def restricted(self, kept: np.ndarray) -> "Grouping":
         stays = kept[self.group_of]

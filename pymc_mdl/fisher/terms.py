@@ -149,7 +149,9 @@ class DensityTerm:
             # With scalar parameters each observation has its own check, and blocks stay apart.
             self.checks_by_row = ndims is not None and not any(ndims) and op.ndim_supp == 0  # type: ignore[union-attr]
             parts = [x for c in checks for x in elementwise(c)] if self.checks_by_row else checks
-            self.valid = reduce(and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True))
+            self.valid = reduce(
+                and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True)
+            )
             self._checks = checks
 
     @property

@@ -103,7 +103,9 @@ def parameter_checks(logp: Variable) -> list[Variable]:
 def elementwise(condition: Variable) -> list[Variable]:
     """The arrays whose entries a scalar condition requires all to be true."""
     op = condition.owner and condition.owner.op
-    if isinstance(op, MakeVector | ScalarFromTensor) or (isinstance(op, pt.math.All) and condition.ndim == 0):
+    if isinstance(op, MakeVector | ScalarFromTensor) or (
+        isinstance(op, pt.math.All) and condition.ndim == 0
+    ):
         return [part for x in condition.owner.inputs for part in elementwise(x)]
     return [pt.as_tensor(condition)]
 

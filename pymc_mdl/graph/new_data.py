@@ -87,7 +87,9 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
         if missing.all():
             raise DataError(f"There are no observations of {observed.name!r}.")
         name = holder(description, observed)
-        if missing.any() and description.data.get(name or "") not in ancestors([o.rv for o in description.observed]):
+        if missing.any() and description.data.get(name or "") not in ancestors(
+            [o.logp for o in description.observed]
+        ):
             present[observed.name] = ~missing
             array = array.copy()
             array[missing] = array[~missing][0] if core else np.nanmin(array)

@@ -12,7 +12,7 @@ from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.multivariate import DirichletMultinomialRV
 from pytensor.graph.basic import Variable
 
-from pymc_mdl.graph.batched import evaluate
+from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.density import log_density_of
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 
@@ -34,7 +34,8 @@ class Observations:
 
     def _evaluate(self, graph: Variable, fill: float = 1) -> np.ndarray:
         free = {v.value: np.full(v.shape, fill, v.value.dtype) for v in self.description.free}
-        return evaluate([graph], {**self.description.values, **free})[0]
+        program = self.description.once(graph, lambda: Program([graph]))
+        return program.bind([], {**self.description.values, **free})()[0][..., 0, 0]
 
     def _fixed(self, graph: Variable) -> np.ndarray | None:
         return None if self.description.depended_on([graph]) else self._evaluate(graph)

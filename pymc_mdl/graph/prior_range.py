@@ -110,7 +110,9 @@ def quantiles(
     if is_improper(parameter.variable):
         return np.full((len(levels), size), np.nan)
     if not _is_separate(description, parameter):
-        return _drawn_quantiles(description, coordinates, parameter, levels, 4_000_000 // (size + 3))
+        return _drawn_quantiles(
+            description, coordinates, parameter, levels, 4_000_000 // (size + 3)
+        )
     rough = _drawn_quantiles(description, coordinates, parameter, np.array([0.25, 0.5, 0.75]), 400)
     lower, upper = support[:, parameter.span, None]
     centre = np.nan_to_num(rough[1])[:, None]

@@ -163,9 +163,13 @@ class _Reader:
             rng, size, n, p = rv.owner.inputs
             if all(isinstance(x, Constant) for x in graph_inputs([n])):
                 totals = pt.tensor(dtype="int64", shape=value.type.shape[:-1])
-                self.values[totals] = np.broadcast_to(self.evaluate(n), self.values[value].shape[:-1])
+                self.values[totals] = np.broadcast_to(
+                    self.evaluate(n), self.values[value].shape[:-1]
+                )
                 rv = rv.owner.op.make_node(rng, size, totals, p).default_output()
-        self.observed.append(ObservedVariable(variable.name, value, rv, dims, source, value, totals))
+        self.observed.append(
+            ObservedVariable(variable.name, value, rv, dims, source, value, totals)
+        )
 
     def read_partly_observed(self, variable: Variable, seen: np.ndarray) -> None:
         rv, mask = (self.converted(x) for x in variable.owner.inputs)

@@ -174,7 +174,9 @@ class _SupportReader:
                 [limit] = evaluate([limit], self.description.values)
             self.narrow(parameter.span, is_upper, np.broadcast_to(limit, parameter.shape).ravel())
         if not has_known_support(variable):
-            *ends, gapless = found_support(self.description, parameter, *self.box[:, parameter.span])
+            *ends, gapless = found_support(
+                self.description, parameter, *self.box[:, parameter.span]
+            )
             self.box[:, parameter.span] = ends
             if not gapless:
                 self.add_indicator(variable.logp)
@@ -238,7 +240,9 @@ class _SupportReader:
         complete = True
         for slack in required_slacks(graph):
             try:
-                _, slopes, intercepts = (None, None, None) if slack is None else self.linearised(slack)
+                _, slopes, intercepts = (
+                    (None, None, None) if slack is None else self.linearised(slack)
+                )
             except NoDerivativeError:
                 intercepts = None
             if intercepts is None or slopes is None:

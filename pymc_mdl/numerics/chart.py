@@ -123,7 +123,10 @@ class Chart:
                 (low, d_low), (high, d_high) = self._room(j, theta, moving)
                 if self.bounded[j]:
                     stretch, origin, d_origin = high - low, low, d_low + x[j] * (d_high - d_low)
-                    log_jacobian += np.where(stretch > 0, np.log(stretch), -np.inf)
+                    # In a corner the room left is zero, which rounding can make negative.
+                    fits = stretch > -1e-14 * (1 + abs(high))
+                    stretch = np.maximum(stretch, 1e-300)
+                    log_jacobian += np.where(fits, np.log(stretch), -np.inf)
                 elif self.has_lower[j]:
                     stretch, origin, d_origin = np.ones(1), low, d_low
                 else:
@@ -142,7 +145,9 @@ class Chart:
             for j in self.dependent:
                 (low, _), (high, _) = self._room(j, theta, np.zeros((len(theta), 0, 1)))
                 if self.bounded[j]:
-                    x[j] = np.where(high >= low, (own[j] - low) / np.maximum(high - low, 1e-300), -1)
+                    x[j] = np.where(
+                        high >= low, (own[j] - low) / np.maximum(high - low, 1e-300), -1
+                    )
                 else:
                     x[j] = own[j] - low if self.has_lower[j] else high - own[j]
         return x

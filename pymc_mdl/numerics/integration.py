@@ -95,14 +95,18 @@ def _efficiency(log_weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
 
 
-def _weigh(weigh: Weigh, proposal: Proposal, job: tuple[np.ndarray, np.random.SeedSequence]) -> Sample:
+def _weigh(
+    weigh: Weigh, proposal: Proposal, job: tuple[np.ndarray, np.random.SeedSequence]
+) -> Sample:
     uniform, seed = job
     points, log_density = proposal.draw(uniform)
     log_integrand, signs = weigh(proposal, points, seed)
     return Sample(points, log_integrand - log_density, signs)
 
 
-def draw_sample(weigh: Weigh, proposal: Proposal, seed: np.random.SeedSequence, size: int) -> Sample:
+def draw_sample(
+    weigh: Weigh, proposal: Proposal, seed: np.random.SeedSequence, size: int
+) -> Sample:
     uniform = sobol(proposal.dimension + 1, size, generator(seed, "points"))
     return _weigh(weigh, proposal, (uniform, seed))
 
@@ -117,7 +121,12 @@ def _tempered(log_weights: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
 
 
 def adapt(
-    weigh: Weigh, proposal: Proposal, seed: np.random.SeedSequence, size: int, rounds: int = 25, least: float = 0.1
+    weigh: Weigh,
+    proposal: Proposal,
+    seed: np.random.SeedSequence,
+    size: int,
+    rounds: int = 25,
+    least: float = 0.1,
 ) -> tuple[Proposal, Sample]:
     """Refit the proposal until it stops improving. Returns the best one and its last sample.
 
@@ -190,7 +199,9 @@ def _replicated(
     jobs of about `chunk` points whatever the number of cores, so that the result is the same.
     """
     rows = proposal.dimension + 1
-    shifts = generator(seed, "shifts").integers(2**BITS, size=(rows, 1, REPLICATES), dtype=np.uint32)
+    shifts = generator(seed, "shifts").integers(
+        2**BITS, size=(rows, 1, REPLICATES), dtype=np.uint32
+    )
     sums = np.full((2, REPLICATES), -np.inf)
     kept: list[Sample] = []
     largest = np.zeros(0)

@@ -7,7 +7,9 @@ import numpy as np
 CELLS, LEVELS = 8, 13
 
 
-def has_jump(function: Callable[[np.ndarray], np.ndarray], start: np.ndarray, end: np.ndarray) -> bool:
+def has_jump(
+    function: Callable[[np.ndarray], np.ndarray], start: np.ndarray, end: np.ndarray
+) -> bool:
     """Whether a vector function jumps on any line from a column of `start` to that of `end`."""
     size, lines = start.shape
     steps, each = np.linspace(0, 1, CELLS + 1), np.arange(lines)

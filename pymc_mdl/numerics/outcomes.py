@@ -44,7 +44,9 @@ def free_multinomial_complexity(total: int, size: int) -> float:
     for start in range(0, total + 1, 2**20):
         hits = np.arange(start, min(start + 2**20, total + 1))
         pair = np.stack([hits, total - hits])
-        terms.append(logsumexp(log_multiplicity(pair, np.array(total)) + xlogy(pair, pair / total).sum(0)))
+        terms.append(
+            logsumexp(log_multiplicity(pair, np.array(total)) + xlogy(pair, pair / total).sum(0))
+        )
     logs = [0.0, float(logsumexp(terms))]
     for categories in range(1, size - 1):
         logs.append(float(np.logaddexp(logs[-1], np.log(total / categories) + logs[-2])))

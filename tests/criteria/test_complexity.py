@@ -42,7 +42,9 @@ ONE_RATE = {
     "odds": lambda: (x := pm.Gamma("odds", 2, 1)) / (1 + x),
     "decay": lambda: pt.exp(-pm.HalfNormal("rate")),
     "truncated prior": lambda: pm.Truncated("p", pm.Gamma.dist(2, 1), upper=1),
-    "custom prior": lambda: pm.CustomDist("p", logp=lambda p: pt.switch((p > 0) & (p < 1), 0, -np.inf)),
+    "custom prior": lambda: pm.CustomDist(
+        "p", logp=lambda p: pt.switch((p > 0) & (p < 1), 0, -np.inf)
+    ),
     "product": lambda: uniform("a") * uniform("b"),
     "triple product": lambda: uniform("a") * uniform("b") * uniform("c"),
     "mean": lambda: (uniform("a") + uniform("b")) / 2,
@@ -105,7 +107,9 @@ def test_constraints_keep_their_share(condition, share):
 def test_non_linear_dependent_bound():
     def body():
         a, b = uniform("a"), uniform("b")
-        pm.Binomial("y", 10, pt.stack([a, b, uniform("c", pt.maximum(a, b), 1)]), observed=[2, 5, 3])
+        pm.Binomial(
+            "y", 10, pt.stack([a, b, uniform("c", pt.maximum(a, b), 1)]), observed=[2, 5, 3]
+        )
 
     result = check(model_of(body), 3 * binomial_complexity(10) - np.log(3))
     pooled = stats.binom.logpmf([2, 5, 3], 10, [0.2, 0.4, 0.4]).sum()
@@ -138,10 +142,17 @@ def test_multinomial(size):
 CATEGORIES = np.repeat([0, 1, 2], [5, 9, 6])
 THREE_CATEGORIES = {
     "softmax": lambda: pm.Categorical("y", logit_p=pm.Normal("a", shape=3), observed=CATEGORIES),
-    "zero sum": lambda: pm.Categorical("y", logit_p=pm.ZeroSumNormal("a", shape=3), observed=CATEGORIES),
-    "weights": lambda: pm.Categorical("y", (w := uniform("w", shape=3)) / w.sum(), observed=CATEGORIES),
+    "zero sum": lambda: pm.Categorical(
+        "y", logit_p=pm.ZeroSumNormal("a", shape=3), observed=CATEGORIES
+    ),
+    "weights": lambda: pm.Categorical(
+        "y", (w := uniform("w", shape=3)) / w.sum(), observed=CATEGORIES
+    ),
     "ordinal": lambda: pm.OrderedLogistic(
-        "y", 0.0, pm.Normal("cuts", [-1, 1], transform=pm.distributions.transforms.ordered), observed=CATEGORIES
+        "y",
+        0.0,
+        pm.Normal("cuts", [-1, 1], transform=pm.distributions.transforms.ordered),
+        observed=CATEGORIES,
     ),
 }
 
@@ -197,7 +208,9 @@ def test_other_closed_forms(body, expected):
 
 
 def normal_model():
-    return model_of(lambda: pm.Normal("y", pm.Normal("m", 0, 10), pm.HalfNormal("s", 5), observed=Y))
+    return model_of(
+        lambda: pm.Normal("y", pm.Normal("m", 0, 10), pm.HalfNormal("s", 5), observed=Y)
+    )
 
 
 def test_bounds_make_an_infinite_volume_finite():
@@ -235,7 +248,9 @@ def test_separated_logistic_regression_is_fitted_within_its_cut():
     edge = stats.norm.isf(1e-3)
     density = lambda b: np.sqrt(x**2 @ stats.logistic.pdf(b * x))  # noqa: E731
     result = check(model, np.log(integrate.quad(density, -edge, edge)[0]) - LOG_2PI / 2)
-    assert result.log_likelihood == pytest.approx(stats.logistic.logcdf(edge * abs(x)).sum(), abs=1e-3)
+    assert result.log_likelihood == pytest.approx(
+        stats.logistic.logcdf(edge * abs(x)).sum(), abs=1e-3
+    )
     assert mdl.mle(model).log_likelihood == pytest.approx(result.log_likelihood)
 
 
@@ -301,7 +316,9 @@ def test_three_factor_flmp_equals_its_identified_form():
     cells = np.indices((2, 2, 3)).reshape(3, -1)
     design = np.stack([np.ones(12), cells[0], cells[1], cells[2] == 1, cells[2] == 2], axis=1)
     identified = model_of(
-        lambda: pm.Bernoulli("y", logit_p=design @ pm.Normal("b", shape=5), observed=cells[0] * cells[1])
+        lambda: pm.Bernoulli(
+            "y", logit_p=design @ pm.Normal("b", shape=5), observed=cells[0] * cells[1]
+        )
     )
     expected = mdl.fia(identified, tol=0.005, bounds={"b": (-60, 60)}, random_seed=0)
     assert not expected.region.cut
@@ -311,8 +328,14 @@ def test_three_factor_flmp_equals_its_identified_form():
 @pytest.mark.parametrize(
     ("kind", "c_max", "expected"),
     [
-        pytest.param(kind, c_max, value, marks=[pytest.mark.slow] * (kind == "exemplar" and c_max != 5))
-        for c_max, row in {2: (3.003, 2.851, 2.419), 5: (6.854, 7.044, 6.790), 20: (9.639, 11.244, 11.051)}.items()
+        pytest.param(
+            kind, c_max, value, marks=[pytest.mark.slow] * (kind == "exemplar" and c_max != 5)
+        )
+        for c_max, row in {
+            2: (3.003, 2.851, 2.419),
+            5: (6.854, 7.044, 6.790),
+            20: (9.639, 11.244, 11.051),
+        }.items()
         for kind, value in zip(("exemplar", "items", "means"), row, strict=True)
     ],
 )

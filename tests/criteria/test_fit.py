@@ -43,20 +43,34 @@ def test_priors_have_no_say(scale):
     fit, line = mdl.mle(model_of(body)), stats.linregress(X, scale * Y)
     residuals = scale * Y - line.intercept - line.slope * X
     assert fit.point["b"] == pytest.approx(line.slope, rel=1e-5)
-    assert fit.log_likelihood == pytest.approx(stats.norm.logpdf(residuals, 0, residuals.std()).sum())
+    assert fit.log_likelihood == pytest.approx(
+        stats.norm.logpdf(residuals, 0, residuals.std()).sum()
+    )
 
 
 @pytest.mark.parametrize(
     "shape",
-    [lambda: pm.Gamma("nu", 2, 0.1), lambda: pt.exp(pm.Normal("log_nu")), lambda: 1 / pm.Uniform("inverse")],
+    [
+        lambda: pm.Gamma("nu", 2, 0.1),
+        lambda: pt.exp(pm.Normal("log_nu")),
+        lambda: 1 / pm.Uniform("inverse"),
+    ],
 )
 def test_a_shape_that_runs_to_infinity_does_not_climb_rounding_error(shape):
-    student = model_of(lambda: pm.StudentT("y", shape(), mu=pm.Normal("m"), sigma=pm.HalfNormal("s"), observed=Y - X))
+    student = model_of(
+        lambda: pm.StudentT(
+            "y", shape(), mu=pm.Normal("m"), sigma=pm.HalfNormal("s"), observed=Y - X
+        )
+    )
     limit = stats.norm.logpdf(Y - X, (Y - X).mean(), (Y - X).std()).sum()
     assert mdl.mle(student).log_likelihood == pytest.approx(limit, abs=1e-3)
     counts = np.tile([2, 3, 4], 10)
-    spread = model_of(lambda: pm.NegativeBinomial("y", pm.HalfNormal("m"), shape(), observed=counts))
-    assert mdl.mle(spread).log_likelihood == pytest.approx(stats.poisson.logpmf(counts, 3).sum(), abs=1e-3)
+    spread = model_of(
+        lambda: pm.NegativeBinomial("y", pm.HalfNormal("m"), shape(), observed=counts)
+    )
+    assert mdl.mle(spread).log_likelihood == pytest.approx(
+        stats.poisson.logpmf(counts, 3).sum(), abs=1e-3
+    )
 
 
 def test_global_maximum_among_many():
@@ -68,7 +82,9 @@ def test_global_maximum_among_many():
 
 def test_maximum_on_a_wall():
     x, y = np.array([0.0, 1, 2]), np.array([3, 9, 10])
-    linear = model_of(lambda: pm.Binomial("y", 10, pm.Uniform("a") + pm.Uniform("b") * x, observed=y))
+    linear = model_of(
+        lambda: pm.Binomial("y", 10, pm.Uniform("a") + pm.Uniform("b") * x, observed=y)
+    )
     on_wall = optimize.minimize_scalar(
         lambda a: -stats.binom.logpmf(y, 10, a + (1 - a) * x / 2).sum(), bounds=(0, 1)
     )
@@ -80,7 +96,9 @@ def test_maximum_on_a_wall():
 
 
 def test_support_that_moves():
-    model = model_of(lambda: pm.Uniform("y", pm.Normal("a", 0, 5), pm.Normal("b", 3, 5), observed=Y))
+    model = model_of(
+        lambda: pm.Uniform("y", pm.Normal("a", 0, 5), pm.Normal("b", 3, 5), observed=Y)
+    )
     assert mdl.mle(model).log_likelihood == pytest.approx(-50 * np.log(np.ptp(Y)), abs=1e-4)
 
 

@@ -17,7 +17,10 @@ EXACT = {
     "one trial": (lambda: ref.binomial(1, 0), 0.6931),
     "ten trials": (ref.binomial, 1.5391),
     "hundred trials": (lambda: ref.binomial(100), 2.5810),
-    "as trials": (lambda: model_of(lambda: pm.Bernoulli("y", pm.Uniform("p"), observed=np.arange(10) < 2)), 1.5391),
+    "as trials": (
+        lambda: model_of(lambda: pm.Bernoulli("y", pm.Uniform("p"), observed=np.arange(10) < 2)),
+        1.5391,
+    ),
     "logit": (lambda: ref.binomial_with(lambda: pm.math.sigmoid(pm.Normal("a"))), 1.5391),
     "blocks add": (lambda: ref.binomial([1, 10, 100], [0, 2, 2]), 0.6931 + 1.5391 + 2.5810),
     "ordered": (lambda: ref.ordered_binomials(2, 10, "transform"), 2.6395),
@@ -101,7 +104,9 @@ PREVIOUS = np.r_[0, RESPONSES[:-1]]
     ],
 )
 def test_lagged_responses_are_refused(predictor):
-    model = model_of(lambda: pm.Bernoulli("y", logit_p=pm.Uniform("b") * predictor(), observed=RESPONSES))
+    model = model_of(
+        lambda: pm.Bernoulli("y", logit_p=pm.Uniform("b") * predictor(), observed=RESPONSES)
+    )
     with pytest.raises(errors.HiddenDataError):
         mdl.nml(model)
 
@@ -109,7 +114,9 @@ def test_lagged_responses_are_refused(predictor):
 def test_a_lag_in_a_design_matrix_is_refused_and_a_real_predictor_is_not():
     def regression(column):
         design = np.c_[np.ones(80), column]
-        return model_of(lambda: pm.Bernoulli("y", logit_p=design @ pm.Normal("b", shape=2), observed=RESPONSES))
+        return model_of(
+            lambda: pm.Bernoulli("y", logit_p=design @ pm.Normal("b", shape=2), observed=RESPONSES)
+        )
 
     with pytest.raises(errors.HiddenDataError):
         mdl.nml(regression(PREVIOUS))

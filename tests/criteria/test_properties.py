@@ -65,7 +65,9 @@ def test_long_data_of_few_conditions_equal_their_totals():
         weights = pm.Uniform("w", -1, 1, shape=(2, 2))
         return pt.concatenate([pt.zeros_like(x[..., :1]), x @ weights], axis=-1)
 
-    long = model_of(lambda: pm.Categorical("y", logit_p=logits(pt.constant(design[who])), observed=y))
+    long = model_of(
+        lambda: pm.Categorical("y", logit_p=logits(pt.constant(design[who])), observed=y)
+    )
     counts = np.histogram2d(who.ravel(), y.ravel(), (range(7), range(4)))[0]
     short = model_of(
         lambda: pm.Multinomial(
@@ -81,9 +83,18 @@ def test_long_data_of_few_conditions_equal_their_totals():
 COVERED = {
     "forgetting": (lambda: ref.forgetting("exponential"), 4.9055),
     "multinomial": (lambda: ref.multinomial([5] * 4), 1.5 * np.log(10 / np.pi) + 2 * np.log(np.pi)),
-    "ordered": (lambda: ref.ordered_binomials(4, 10, "potential"), binomial_complexity([10] * 4) - np.log(24)),
-    "logit": (lambda: ref.binomial_with(lambda: pt.sigmoid(pm.Normal("a"))), binomial_complexity(10)),
-    "redundant": (lambda: ref.binomial_with(lambda: pm.Uniform("a") * pm.Uniform("b")), binomial_complexity(10)),
+    "ordered": (
+        lambda: ref.ordered_binomials(4, 10, "potential"),
+        binomial_complexity([10] * 4) - np.log(24),
+    ),
+    "logit": (
+        lambda: ref.binomial_with(lambda: pt.sigmoid(pm.Normal("a"))),
+        binomial_complexity(10),
+    ),
+    "redundant": (
+        lambda: ref.binomial_with(lambda: pm.Uniform("a") * pm.Uniform("b")),
+        binomial_complexity(10),
+    ),
     "wall": (lambda: ref.binomial(high=3), binomial_complexity(10)),
 }
 
@@ -104,7 +115,9 @@ def test_a_small_tol_is_reached():
 
 
 def test_draws_follow_jeffreys_prior_and_survive_pickling():
-    volume = pickle.loads(pickle.dumps(mdl.jeffreys_volume(ref.multinomial([3, 4, 5]), random_seed=0)))
+    volume = pickle.loads(
+        pickle.dumps(mdl.jeffreys_volume(ref.multinomial([3, 4, 5]), random_seed=0))
+    )
     draws = volume.sample(2000, random_seed=0)["w"].values
     assert draws.shape == (2000, 3)
     assert stats.kstest(draws[:, 2], stats.beta(0.5, 1).cdf).pvalue > 0.001
@@ -113,7 +126,9 @@ def test_draws_follow_jeffreys_prior_and_survive_pickling():
 def test_fia_and_the_evidence_under_jeffreys_prior_converge():
     def gap(n):
         counts = [n // 2, 3 * n // 10, n // 5]
-        model = model_of(lambda: pm.Multinomial("y", n, pm.Dirichlet("w", [0.5] * 3), observed=counts))
+        model = model_of(
+            lambda: pm.Multinomial("y", n, pm.Dirichlet("w", [0.5] * 3), observed=counts)
+        )
         draws = np.random.default_rng(0).dirichlet(np.add(counts, 0.5), (4, 1000))
         trace = xr.Dataset({"w": (("chain", "draw", "w_dim_0"), draws)})
         fia = mdl.fia(model, tol=0.001, random_seed=0)

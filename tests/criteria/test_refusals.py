@@ -35,10 +35,16 @@ NO_POINT_FIT = {
     "centred": (lambda: pm.Normal("t", pm.Normal("mu"), 1, shape=6)[GROUP], "hierarchical"),
     "scalars": (separate_scalars, "hierarchical"),
     "non-centred": (lambda: pm.HalfNormal("tau") * pm.Normal("z", shape=6)[GROUP], "'tau' scales"),
-    "zero sum": (lambda: pt.exp(pm.Normal("tau")) * pm.ZeroSumNormal("z", shape=6)[GROUP], "scales"),
+    "zero sum": (
+        lambda: pt.exp(pm.Normal("tau")) * pm.ZeroSumNormal("z", shape=6)[GROUP],
+        "scales",
+    ),
     "correlated": (correlated_effects, "hierarchical"),
     "discrete": (lambda: pm.Bernoulli("flag", 0.5) * pm.Normal("a"), "'flag' is discrete"),
-    "change point": (lambda: pt.switch(pm.Uniform("t", -2, 2) > X, pm.Normal("a"), 0), "jumps as 't'"),
+    "change point": (
+        lambda: pt.switch(pm.Uniform("t", -2, 2) > X, pm.Normal("a"), 0),
+        "jumps as 't'",
+    ),
     "rounded": (lambda: pt.floor(pm.Uniform("t", 0, 5)) + pm.Normal("a"), "jumps as 't'"),
 }
 
@@ -67,7 +73,9 @@ def test_what_only_looks_hierarchical_or_jumpy_stands():
 
 def mixture(sd):
     return model_of(
-        lambda: pm.NormalMixture("y", pm.Dirichlet("w", [1, 1]), pm.Normal("m", shape=2), sd(), observed=Y)
+        lambda: pm.NormalMixture(
+            "y", pm.Dirichlet("w", [1, 1]), pm.Normal("m", shape=2), sd(), observed=Y
+        )
     )
 
 
@@ -150,6 +158,8 @@ def test_limits_of_size():
     with pytest.raises(errors.TooLargeError, match="limit of 1000"):
         mdl.fia(ref.binomial(10, np.full(1001, 3)))
     design = RNG.normal(size=(300, 101))
-    wide = model_of(lambda: pm.Normal("y", design @ pm.Normal("b", shape=101), observed=design[:, 0]))
+    wide = model_of(
+        lambda: pm.Normal("y", design @ pm.Normal("b", shape=101), observed=design[:, 0])
+    )
     with pytest.raises(errors.TooLargeError, match="limit of 100 "):
         mdl.jeffreys_volume(wide)

@@ -98,7 +98,10 @@ class Analysis:
                 block.scatter[0].shape[1] * 8**attempt, generator(self.seed, "starts", attempt)
             )
             fitter = Fitter(block, pool := np.hstack([pool, extra[:, block.inside(extra)]]))
-            if not block.likelihood.densities or np.isfinite(block.likelihood.table(fitter.pool_theta, data)).any():
+            if (
+                not block.likelihood.densities
+                or np.isfinite(block.likelihood.table(fitter.pool_theta, data)).any()
+            ):
                 break
         return fitter
 
@@ -154,7 +157,11 @@ class Analysis:
             region = self.settled(block).block
         except MDLError:
             return free
-        return free if region.chart.contains(free.theta[:, None])[0] or region is block else self.free_fit(region)
+        return (
+            free
+            if region.chart.contains(free.theta[:, None])[0] or region is block
+            else self.free_fit(region)
+        )
 
     @cached_property
     def fits(self) -> list[BlockFit]:

@@ -49,7 +49,12 @@ class VolumeElement:
     @cached_property
     def fibres(self) -> Fibres:
         block = self.block
-        x = np.hstack([block.typical[:, :1], block.pool[:, : max(10**6 // block.likelihood.cost // block.size, 8)]])
+        x = np.hstack(
+            [
+                block.typical[:, :1],
+                block.pool[:, : max(10**6 // block.likelihood.cost // block.size, 8)],
+            ]
+        )
         factor = self._factor_at(block.cube.unconstrained(x))
         factor = factor[:, :, np.isfinite(factor).all((0, 1))]
         regular = singular_values(factor)[:, block.rank - 1] > 1e-4

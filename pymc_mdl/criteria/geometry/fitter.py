@@ -90,11 +90,15 @@ class Fitter:
         """The best maximum of each data set. Starts that disagree or fail bring in many more."""
         size = max(PROBLEM_NUMBERS * 10 // max(self.pool.shape[1], self.likelihood.cost), 1)
         if len(data) > size:
-            parts = [self.fit(data[s : s + size], starts, tolerance) for s in range(0, len(data), size)]
+            parts = [
+                self.fit(data[s : s + size], starts, tolerance) for s in range(0, len(data), size)
+            ]
             return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
         found = self.from_starts(data, range(starts), tolerance)
         best = _best(found)
-        doubtful = np.flatnonzero(~best.converged | (found.value < best.value[:, None] - SAME).any(1))
+        doubtful = np.flatnonzero(
+            ~best.converged | (found.value < best.value[:, None] - SAME).any(1)
+        )
         if doubtful.size:
             more = _best(self.from_starts(data[doubtful], range(starts, 4 * starts + 4), tolerance))
             better = more.value > best.value[doubtful] - SAME * ~best.converged[doubtful]
@@ -106,11 +110,16 @@ class Fitter:
         """How many starts data sets like these need, from a thorough fit of some of them."""
         affordable = 3e6 / (self.likelihood.cost * self.block.size)
         count = min(len(data), int(np.clip(affordable / 6, 8, 96)))
-        found = self.from_starts(data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-6)
+        found = self.from_starts(
+            data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-6
+        )
         reached = found.value >= found.value.max(1, keepdims=True) - 3 * SAME
         if reached.all():
             return 1
-        return int(np.clip(np.ceil(np.log(1e-4) / np.log(1 - reached.mean() + 1e-9)), 2, 12) + reached.argmax(1).max())
+        return int(
+            np.clip(np.ceil(np.log(1e-4) / np.log(1 - reached.mean() + 1e-9)), 2, 12)
+            + reached.argmax(1).max()
+        )
 
 
 def _best(found: Maxima) -> Maxima:

@@ -5,10 +5,10 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import HiddenDataError
 from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.graph.dependence import hidden_observations
-from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.parts import tensor_parameters
+from pymc_mdl.graph.dependence import hidden_observations
+from pymc_mdl.graph.description import ModelDescription
 
 
 def check_swappable(structure: Structure, purpose: str) -> None:

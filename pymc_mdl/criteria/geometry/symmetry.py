@@ -130,7 +130,9 @@ def _reflection(centres: np.ndarray, flipped: np.ndarray) -> Map:
 def _plain_candidates(block: Block) -> list[Map]:
     """Single sign flips, which a search would miss where they overlap only a little."""
     spans_zero = (block.chart.lower < 0) & (block.chart.upper > 0)
-    return [_reflection(np.zeros(block.size), row) for row in np.eye(block.size, dtype=bool)[spans_zero]]
+    return [
+        _reflection(np.zeros(block.size), row) for row in np.eye(block.size, dtype=bool)[spans_zero]
+    ]
 
 
 def _affine_map(block: Block, first: np.ndarray, second: np.ndarray) -> Map:

@@ -15,7 +15,9 @@ def is_unbounded(fitter: Fitter, data: Data, x: np.ndarray) -> bool:
     candidates = [x[None]]
     for component in densities:
         if component.term.observed is not None and is_mixture(component.term.observed):
-            candidates.append(_spikes(fitter, data, fitter.likelihood.components.index(component), x))
+            candidates.append(
+                _spikes(fitter, data, fitter.likelihood.components.index(component), x)
+            )
     return any(_still_climbing(fitter, data, point) for point in np.concatenate(candidates))
 
 
@@ -48,6 +50,9 @@ def _still_climbing(fitter: Fitter, data: Data, x: np.ndarray) -> bool:
     points = block.cube.constrained(np.hstack([start + steps, start + 2 * steps[:, 1:]]))[0]
     values = block.likelihood.value(block.place(points).theta, data)
     with np.errstate(invalid="ignore"):
-        first, second = values[0] - values[1 : 1 + len(moved)], -np.subtract(*values[1:].reshape(2, -1)[::-1])
+        first, second = (
+            values[0] - values[1 : 1 + len(moved)],
+            -np.subtract(*values[1:].reshape(2, -1)[::-1]),
+        )
         # A density's height is a power of its scale, so equal steps lose equal amounts.
         return bool(((first > 2) & (second < 1.5 * first) & (second > 0.3 * first)).any())

@@ -15,7 +15,9 @@ class Walls:
     def __init__(self, block: Block) -> None:
         description, graphs = block.description, ModelGraphs.of(block.description)
         conditions = [indicator.graph for indicator in block.indicators]
-        conditions += [c for term in graphs.densities for c in support_conditions(term.checked_logp)]
+        conditions += [
+            c for term in graphs.densities for c in support_conditions(term.checked_logp)
+        ]
         slacks = [slack(c) for c in comparisons_in(conditions) if graphs.theta in ancestors([c])]
         slacks += [term.cells.probabilities.ravel() for term in graphs.counts]
         height = pt.concatenate([pt.zeros(1), *slacks])
@@ -37,5 +39,7 @@ class Walls:
         """`log_heights` with its gradient and metric, points first."""
         height, slope = self.function(theta[:, None], slopes)
         with np.errstate(all="ignore"):
-            relative = np.broadcast_to(slope / height, (len(height), slopes.shape[1], theta.shape[1]))
+            relative = np.broadcast_to(
+                slope / height, (len(height), slopes.shape[1], theta.shape[1])
+            )
             return np.log(abs(height[:, 0])).sum(0), relative.sum(0).T, gram(relative)
