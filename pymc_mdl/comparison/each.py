@@ -198,7 +198,8 @@ def _joined(
     settings: Settings,
     fixed: Mapping[str, list[str]],
 ) -> ParticipantTable:
-    keys, rows, attrs = [], [], {"unsound": {}, "model_notes": {}}
+    attrs: dict[str, dict] = {"unsound": {}, "model_notes": {}}
+    keys, rows = [], []
     for label, own in tables.items():
         ranked_by = own.attrs["rank_by"] if own["rank"].notna().any() else None
         for name, row in zip(own.index, own.to_numpy(), strict=True):

@@ -72,13 +72,9 @@ def _for_each_model(
     keyword: str, given: Any, owned: Mapping[str, Collection[str]]
 ) -> dict[str, Any]:
     """A dict by model name; or one dict for all, of which each model takes the names it has."""
-    if (
-        isinstance(given, Mapping)
-        and given
-        and not any(isinstance(x, Mapping) for x in given.values())
-    ):
-        if all(any(key in names for names in owned.values()) for key in given):
-            return {m: {k: x for k, x in given.items() if k in names} for m, names in owned.items()}
+    is_flat = isinstance(given, Mapping) and not any(isinstance(x, Mapping) for x in given.values())
+    if is_flat and all(any(key in names for names in owned.values()) for key in given):
+        return {m: {k: x for k, x in given.items() if k in names} for m, names in owned.items()}
     return by_model(keyword, given, owned)
 
 

@@ -22,8 +22,12 @@ COLUMNS = (
     *("aic", "aic_diff", "aic_weight", "bic", "bic_diff", "bic_weight"),
 )
 VALUE_COLUMNS = {
-    "nml": "nml", "fia": "fia", "evidence": "log_evidence", "loo": "elpd_loo",
-    "aic": "aic", "bic": "bic",
+    "nml": "nml",
+    "fia": "fia",
+    "evidence": "log_evidence",
+    "loo": "elpd_loo",
+    "aic": "aic",
+    "bic": "bic",
 }
 NATS = {"nml": 1.0, "fia": 1.0, "evidence": -1.0, "loo": -1.0, "aic": 0.5, "bic": 0.5}
 """What turns each criterion into a loss in nats."""
@@ -92,7 +96,7 @@ def ranked_table(
 
 
 def _add_penalised_fits(scores: Mapping[str, Scores]) -> int:
-    """AIC and BIC, with one N for all: a BetaBinomial does not show its trials as a Binomial does."""
+    """AIC and BIC, with one N for all: a BetaBinomial hides the trials that a Binomial shows."""
     n = max((s.fit.n for s in scores.values() if s.fit is not None), default=0)
     for own in scores.values():
         if own.fit is not None and own.fit.k is not None:

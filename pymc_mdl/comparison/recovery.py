@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.comparison.display import Panel, Report, as_html, as_text, grouped_notes, numbers
-from pymc_mdl.comparison.generators import Translator, generating_points
+from pymc_mdl.comparison.generators import generating_points
 from pymc_mdl.comparison.inputs import Entrant, Settings, by_model, read_entrants
 from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
-from pymc_mdl.comparison.scores import LABELS, NML_WORK, Scores, score_posteriors
+from pymc_mdl.comparison.recovery_result import Recovery
+from pymc_mdl.comparison.scores import NML_WORK, Scores, score_posteriors
+from pymc_mdl.comparison.translation import Translator
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.errors import MDLError, NoLikelihoodError
 from pymc_mdl.core.parallel import parallel_map
@@ -29,59 +30,6 @@ from pymc_mdl.criteria.same_data import check_same_data
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import Observations
 from pymc_mdl.graph.new_data import with_data
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Recovery:
-    """The result of `recovery`."""
-
-    rates: xr.DataArray
-    """(criterion, generator, selected): the fraction of data sets. A tie is shared."""
-    se: xr.DataArray
-    """The binomial standard error of each rate."""
-    differences: xr.DataArray
-    """(criterion, generator, dataset, model): each model's loss less the generator's, on the
-    criterion's own scale. Positive values favour the generator."""
-    failures: xr.DataArray
-    """(generator, model): the fits that did not converge or found no possible parameters."""
-    parameters: dict[str, str]
-    """Where each generator's parameters came from."""
-    diagnostics: dict[str, Any]
-    """Each model's `k` and complexities, and its `notes`."""
-
-    def report(self) -> Report:
-        names = self.rates["generator"].values.tolist()
-        count = self.differences.sizes["dataset"]
-        # A rate of 0 or 1 has a binomial error of zero, but is known no better than to one data set.
-        largest = max(float(self.se.fillna(0).max()), 1 / count)
-        report: Report = [
-            f"Per cent of {count} data sets from each generator (rows) won by each model (columns). "
-            f"Standard errors are at most {100 * largest:.1f}."
-        ]
-        for criterion, rates in zip(self.rates["criterion"].values, self.rates.values, strict=True):
-            if not np.isnan(rates).all():
-                columns = {
-                    name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)
-                }
-                report.append(Panel(LABELS[criterion], names, columns))
-        failed = self.failures.sum("generator").values
-        report.append(f"{failed.sum()} of {count * len(names) ** 2} fits failed.")
-        notes = {
-            name: [
-                f"Parameters were drawn from {self.parameters[name]}.",
-                *[f"{lost} fits failed, and count at the best value that they reached."]
-                * bool(lost),
-                *self.diagnostics["notes"][name],
-            ]
-            for name, lost in zip(names, failed, strict=True)
-        }
-        return report + grouped_notes(notes)
-
-    def __repr__(self) -> str:
-        return as_text(self.report())
-
-    def _repr_html_(self) -> str:
-        return as_html(self.report())
 
 
 def recovery(

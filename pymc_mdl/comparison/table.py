@@ -100,7 +100,8 @@ def tabulate(
     """`analyse(entrant)` gives a model's `Analysis`."""
     orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
     scores = {entrant.name: Scores() for entrant in entrants}
-    unit, frame, notes = None, None, ()
+    notes: tuple[str, ...] = ()
+    unit, frame = None, None
     if settings.needs_posterior:
         unit, frame, notes = score_posteriors(scores, entrants, traces, orders, settings, loo_unit)
     for entrant in entrants:

@@ -18,7 +18,7 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed
 from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
-from pymc_mdl.criteria.geometry.analysis import Analysis, remembered
+from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.swapping import check_swappable
@@ -120,8 +120,7 @@ def nml_complexity(
         blocks.append(settled.block)
         cuts.append(settled.cut)
         proposals.append(settled.proposal)
-    total = remembered(
-        structure,
+    total = structure.remembered(
         ("nml", *blocks, tol, exact),
         lambda: _sum_blocks(blocks, proposals, analysis.seed, tol, cores, max_work, exact),
     )

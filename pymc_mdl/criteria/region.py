@@ -57,7 +57,7 @@ def describe_region(
     cut = [position for cut in cuts for position in np.flatnonzero(~np.isnan(cut).all(0))]
     return Region(
         limits={coordinates.labels[position]: limits[position] for position in sorted(limits)},
-        cut=coordinates.names(cut),
+        cut=coordinates.names(np.array(cut)),
         cut_shift=np.nan if cut else 0.0,
         redundant=coordinates.names(redundant),
     )

@@ -14,7 +14,7 @@ from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
-from pymc_mdl.criteria.geometry.analysis import Analysis, remembered
+from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.element import VolumeElement
 from pymc_mdl.criteria.geometry.settling import CUT_TAIL, Settled, cut_points, fitted
@@ -28,7 +28,7 @@ from pymc_mdl.numerics.integration import Integral, Sample, draw_sample, integra
 
 DEFAULT_TOL = 0.01
 MAX_WORK = 4e9
-"""Points times Jacobian entries, at the default `tol`: about a minute. A smaller one allows more."""
+"""Points times Jacobian entries at the default `tol`: about a minute."""
 STORED_DRAWS = 8192
 
 
@@ -110,17 +110,16 @@ def check_regular(structure: Structure) -> None:
 
 def estimate_volume(analysis: Analysis, tol: float, cores: int | None) -> Volume:
     structure = analysis.structure
-    remembered(structure, "regular", lambda: check_regular(structure))
+    structure.remembered("regular", lambda: check_regular(structure))
     regions = tuple(analysis.settled(block) for block in structure.blocks if block.rank)
-    return remembered(
-        structure,
+    return structure.remembered(
         ("volume", regions, tol),
         lambda: _integrate_all(structure, regions, analysis.seed, tol, cores),
     )
 
 
 def counted_block(structure: Structure, settled: Settled) -> Counted:
-    return remembered(structure, ("counted", settled), lambda: counted_once(settled))
+    return structure.remembered(("counted", settled), lambda: counted_once(settled))
 
 
 def _integrate_all(
@@ -189,7 +188,7 @@ def _integrate(
 def _check_fibres(sample: Sample) -> None:
     if not sample.is_empty and sample.weights @ (sample.signs < 0) > 0.25:
         raise NotRegularError(
-            "The parameters that trade off form closed or sharply bent curves, so the volume of the "
+            "The parameters that trade off form closed or bent curves, so the volume of the "
             "distributions is not known. Remove the redundancy, or use NML or the evidence."
         )
 
@@ -214,7 +213,7 @@ def _cut_shift(structure: Structure, settled: Settled, seed: np.random.SeedSeque
 def jeffreys_draws(analysis: Analysis, count: int, seed: np.random.SeedSequence) -> np.ndarray:
     """θ from Jeffreys' prior, resampled from enough points that few draws repeat."""
     structure, samples = analysis.structure, []
-    remembered(structure, "regular", lambda: check_regular(structure))
+    structure.remembered("regular", lambda: check_regular(structure))
     for index, block in enumerate(block for block in structure.blocks if block.rank):
         counted = counted_block(structure, analysis.settled(block))
         size = int(np.clip(2 * count / max(counted.settled.pilot.efficiency, 0.01), 256, 2**18))

@@ -100,7 +100,7 @@ class ModelGraphs:
 
     @classmethod
     def of(cls, description: ModelDescription) -> "ModelGraphs":
-        return description.once(cls, lambda: cls(description))
+        return description.once("model graphs", lambda: cls(description))
 
     def slope(self, graph: Variable) -> Variable:
         with quick_graphs():
@@ -137,7 +137,7 @@ class DensityTerm:
     ) -> None:
         self.graphs, self.name, self.observed = graphs, name, observed
         with quick_graphs():
-            self.checked_logp = potential if observed is None else observed.logp
+            self.checked_logp: Variable = potential if observed is None else observed.logp
             data = [] if observed is None else [observed.value]
             checks = [
                 check

@@ -73,6 +73,11 @@ def smoothness(graphs: Sequence[Variable], sources: Sequence[Variable]) -> tuple
     return jumps, jumps or kinks
 
 
+def uses_values(graphs: Sequence[Variable], source: Variable) -> bool:
+    """Whether the graphs depend on more of the source than its shape."""
+    return any(True for _ in _moving_nodes(graphs, [source]))
+
+
 def has_log_gamma(graph: Variable, source: Variable) -> bool:
     nodes = _moving_nodes([graph], [source])
     return any(isinstance(getattr(node.op, "scalar_op", None), ps.GammaLn) for node in nodes)
@@ -96,7 +101,7 @@ def hidden_observations(
 
 
 def _echoes(array: np.ndarray, data: np.ndarray) -> bool:
-    """Whether the array, or one of its columns or rows, is the data at some lag and in some code."""
+    """Whether the array, or a column or row of it, is the data at some lag and in some code."""
     if data.size < 2 or array.size < 2 or array.ndim > data.ndim + 1:
         return False
     array, data = np.squeeze(array), np.squeeze(data)

@@ -15,6 +15,7 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.graph.batched import Program, evaluate
+from pymc_mdl.graph.dependence import uses_values
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 
 
@@ -87,9 +88,8 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
         if missing.all():
             raise DataError(f"There are no observations of {observed.name!r}.")
         name = holder(description, observed)
-        if missing.any() and description.data.get(name or "") not in ancestors(
-            [o.logp for o in description.observed]
-        ):
+        logps = [o.logp for o in description.observed]
+        if missing.any() and not (name and uses_values(logps, description.data[name])):
             present[observed.name] = ~missing
             array = array.copy()
             array[missing] = array[~missing][0] if core else np.nanmin(array)

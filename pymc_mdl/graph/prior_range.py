@@ -105,7 +105,7 @@ def quantiles(
     support: np.ndarray,
     levels: np.ndarray,
 ) -> np.ndarray:
-    """(level, entry) by quadrature of the prior's density within `support`, where it has its own."""
+    """(level, entry) by quadrature within `support` for a prior without parents."""
     size = len(parameter.labels)
     if is_improper(parameter.variable):
         return np.full((len(levels), size), np.nan)

@@ -85,7 +85,7 @@ class _Picker:
         if isinstance(op, AdvancedSubtensor) and op.idx_list == tuple(range(len(inputs) - 1)):
             return self.push_into_indices(inputs[0], inputs[1:], picks)
         if isinstance(getattr(op, "core_op", op), Dot) and x.ndim == 2:
-            return self.push_into_product(*inputs, picks)
+            return self.push_into_product(inputs[0], inputs[1], picks)
         if isinstance(op, Blockwise):
             loops = op.batch_ndim(x.owner)
             if kept == list(range(loops, x.ndim)):
@@ -146,7 +146,8 @@ def row_function(
         return Program(outputs), indices
 
     program, indices = description.once((key, pushed), build)
-    values, wanted, selections, position = dict(description.values), [], [], 0
+    wanted: list[int] = []
+    values, selections, position = dict(description.values), [], 0
     for group, picks, size in zip(groups, indices, sizes, strict=True):
         if len(group.rows):
             index = np.unravel_index(group.rows, group.shape) if group.shape else ()

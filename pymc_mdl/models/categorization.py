@@ -26,7 +26,7 @@ def gcm(
 ) -> pm.Model:
     """Build the generalized context model (Nosofsky 1986).
 
-    The similarity of a stimulus to an exemplar is exp(−c (Σ wₘ |dₘ|^r)^(1/r)). A category is
+    The similarity of a stimulus to an exemplar is ``exp(−c (Σ wₘ |dₘ|^r)^(1/r))``. A category is
     chosen in proportion to the summed similarity to its exemplars, times its bias.
 
     Parameters

@@ -156,10 +156,10 @@ class Chart:
         x = self.locate(theta)
         return ((x >= self.box_lower[:, None]) & (x <= self.box_upper[:, None])).all(0)
 
-    def _room(self, j: int, theta: np.ndarray, slopes: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+    def _room(self, j: int, theta: np.ndarray, slopes: np.ndarray) -> list[tuple]:
         """The tightest lower and upper limit of coordinate j, each with its slopes."""
         count = theta.shape[1]
-        room = [
+        room: list[tuple] = [
             (np.full(count, limit[j]), np.zeros((slopes.shape[1], count)))
             for limit in (self.lower, self.upper)
         ]

@@ -21,7 +21,7 @@ ROUNDING = 1e-6
 KEPT = 2**16
 """How many weighted points are kept, for sampling."""
 
-type Weigh = Callable[[Proposal, np.ndarray, np.random.SeedSequence], tuple[np.ndarray, np.ndarray]]
+type Weigh = Callable[[Proposal, np.ndarray, np.random.SeedSequence], tuple[np.ndarray, ...]]
 """From (proposal, cube points, seed) to ln |integrand| and its sign. NaN marks a failed point."""
 
 
@@ -58,7 +58,7 @@ class Sample:
         return _is_heavy(self.weights.max(), pareto_k(self.usable))
 
     def failed_share(self) -> float:
-        """The share of the integral that failed points would add if like their nearest neighbour."""
+        """The share of the integral that failed points would add if like their neighbours."""
         failed = ~(self.log_weights < np.inf)
         if not failed.any() or self.is_empty:
             return float(failed.any())

@@ -1,13 +1,12 @@
 """The possible outcomes of multinomial experiments."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, xlogy
 
 
-def count_outcomes(totals: Sequence[int], sizes: Sequence[int], limit: int) -> int:
+def count_outcomes(totals: np.ndarray, sizes: np.ndarray, limit: int) -> int:
     """How many outcomes there are, or any number above `limit` once that is passed."""
     count = 1
     for total, size in zip(totals, sizes, strict=True):
@@ -26,7 +25,7 @@ def _compositions(total: int, size: int) -> np.ndarray:
     return np.vstack([parts, total - parts.sum(0)])
 
 
-def all_outcomes(totals: Sequence[int], sizes: Sequence[int]) -> np.ndarray:
+def all_outcomes(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Every table of counts, as (cell, outcome)."""
     tables = [_compositions(total, size) for total, size in zip(totals, sizes, strict=True)]
     index = np.indices([table.shape[1] for table in tables]).reshape(len(tables), -1)

@@ -141,3 +141,14 @@ def test_evidence_is_of_each_participants_own_data():
     grid = np.linspace(0, 1, 2001)[:, None]
     likelihood = stats.binom.pmf(DATA["cy"]["y"], DATA["cy"]["n"], grid).prod(1)
     assert longer["log_evidence"].item() == pytest.approx(np.log(likelihood.mean()), abs=0.03)
+
+
+def test_plain_observations_may_differ_in_number():
+    def body():
+        pm.Normal("y", pm.Uniform("m", -9, 9), pm.Uniform("s", 0.1, 9), observed=[0.0, 1, 2])
+        pm.Bernoulli("hit", pm.Uniform("p"), observed=[0, 1])
+
+    data = {"y": [0.5, 1.0, 4.0, 2.0, 3.0], "hit": [1, 1, 0]}
+    table = mdl.compare_each({"m": model_of(body)}, {"long": data}, criteria=["fia"])
+    expected = stats.norm.logpdf(data["y"], 2.1, np.std(data["y"])).sum() + np.log(4 / 27)
+    assert table["log_lik"].item() == pytest.approx(expected)

@@ -30,18 +30,6 @@ class BlockFit:
     converged: bool
 
 
-def remembered(structure: Structure, key: Any, compute: Any) -> Any:
-    """Compute something once for a design. A refusal is remembered too."""
-    if key not in structure.memo:
-        try:
-            structure.memo[key] = compute()
-        except MDLError as error:
-            structure.memo[key] = error
-    if isinstance(structure.memo[key], MDLError):
-        raise structure.memo[key]
-    return structure.memo[key]
-
-
 def settled_block(structure: Structure, block: Block) -> Settled:
     """The block's region before any widening for a particular data set."""
     if (reason := block.likelihood.missing_information) is not None:
@@ -51,7 +39,7 @@ def settled_block(structure: Structure, block: Block) -> Settled:
             f"{block.size} parameters depend on each other, past the limit of {MAX_COUPLED} for "
             f"the volume. {REMEDY}"
         )
-    return remembered(structure, ("settled", block), lambda: settle(structure, block))
+    return structure.remembered(("settled", block), lambda: settle(structure, block))
 
 
 class Analysis:
@@ -84,7 +72,7 @@ class Analysis:
             )
         if is_unbounded(fitter, data, x):
             raise NoPointFitError(
-                "The likelihood is unbounded: it grows without limit as a scale shrinks around some "
+                "The likelihood is unbounded: it grows for ever as a scale shrinks around some "
                 f"observations. Keep that scale away from zero with bounds=. Or: {REMEDY}"
             )
         theta = block.place(x[:, None]).theta[:, 0]
@@ -142,7 +130,7 @@ class Analysis:
             return plain
         cut = np.where(widen, theta, plain.cut)
         key = ("widened", block, cut.tobytes())
-        return remembered(self.structure, key, lambda: fitted(block, cut, plain.proposal))
+        return self.structure.remembered(key, lambda: fitted(block, cut, plain.proposal))
 
     def fit(self, block: Block) -> BlockFit:
         """The maximum within the block's region, which matters only for a fit that runs away."""

@@ -89,16 +89,13 @@ def cut_points(structure: Structure, sides: np.ndarray, tail: float) -> np.ndarr
     points = np.full(sides.shape, np.nan)
     for parameter in structure.coordinates.parameters:
         if sides[:, parameter.span].any():
-            key = ("quantiles", parameter, tail)
-            if key not in structure.memo:
-                structure.memo[key] = quantiles(
-                    structure.description,
-                    structure.coordinates,
-                    parameter,
-                    structure.support.natural,
-                    np.array([tail, 1 - tail]),
-                )
-            points[:, parameter.span] = structure.memo[key]
+            points[:, parameter.span] = quantiles(
+                structure.description,
+                structure.coordinates,
+                parameter,
+                structure.support.natural,
+                np.array([tail, 1 - tail]),
+            )
     limits = structure.support.limits
     if (sides & np.isnan(points)).any():
         raise _infinite(structure, sides & np.isnan(points), "and a flat prior has nowhere to cut")

@@ -1,5 +1,6 @@
 """Splits a model into independent blocks, and refuses the models that a point fit would misread."""
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import pytensor.tensor as pt
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from pymc_mdl.core.errors import NoPointFitError, TooLargeError
+from pymc_mdl.core.errors import MDLError, NoPointFitError, TooLargeError
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Likelihood
@@ -41,14 +42,14 @@ class Structure:
         self.size = len(self.coordinates.labels)
         self.support = read_support(description, self.coordinates, bounds)
         self.likelihood = Likelihood.read(description)
-        self.memo: dict[Any, Any] = {}
+        self._memo: dict[Any, Any] = {}
         self.reference = np.zeros(self.size)
         self.blocks: list[Block] = []
         self.constant = self.likelihood
         if self.size * self.likelihood.cost > MAX_JACOBIAN:
             raise TooLargeError(
-                f"{self.size} parameters times {self.likelihood.cost} data values is past the limit "
-                f"of {MAX_JACOBIAN:,}. Aggregate repeated trials, or fit participants separately."
+                f"{self.size} parameters times {self.likelihood.cost} data values is past the "
+                f"limit of {MAX_JACOBIAN:,}. Aggregate repeated trials, or use compare_each."
             )
         if self.size and self.likelihood.components:
             self._split()
@@ -117,6 +118,17 @@ class Structure:
                     [scale] = self.coordinates.names([position])
                     raise _hierarchical(f"{scale!r} scales", parameter.variable.name)
 
+    def remembered[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once for the design. A refusal is remembered too."""
+        if key not in self._memo:
+            try:
+                self._memo[key] = compute()
+            except MDLError as error:
+                self._memo[key] = error
+        if isinstance(self._memo[key], MDLError):
+            raise self._memo[key]
+        return self._memo[key]
+
     @property
     def has_potential(self) -> bool:
         return bool(self.description.potentials_with("likelihood"))
@@ -178,6 +190,6 @@ def _check_variables(description: ModelDescription) -> None:
     size = sum(variable.size for variable in variables)
     if size > MAX_PARAMETERS:
         raise TooLargeError(
-            f"The model has {size} parameters, past the limit of {MAX_PARAMETERS}. Use compare_each "
+            f"{size} parameters are past the limit of {MAX_PARAMETERS}. Use compare_each "
             f"for separate participants. Or: {REMEDY}"
         )

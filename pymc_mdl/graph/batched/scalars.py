@@ -34,7 +34,7 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
     return 1.0 / (1.0 + np.exp(-x))
 
 
-_KERNELS: dict[type, Callable[..., Any]] = {
+_KERNELS: dict[type, Any] = {
     ps.Add: lambda *terms: reduce(operator.add, terms),
     ps.Mul: lambda *factors: reduce(operator.mul, factors),
     ps.Identity: lambda x: x,
