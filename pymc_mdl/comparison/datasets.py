@@ -63,9 +63,10 @@ def _from_frame(frame: pd.DataFrame, entrants: Sequence[Entrant]) -> dict[Hashab
                     "its columns after the categories, or pass a dict such as mpt_datasets gives."
                 )
             columns[observed.name] = [headings[str(tick)] for tick in ticks]
+    arrays = {name: frame[own].to_numpy() for name, own in columns.items()}
     return {
-        label: {name: row[own].to_numpy() for name, own in columns.items()}
-        for label, row in frame.iterrows()
+        label: {name: array[row] for name, array in arrays.items()}
+        for row, label in enumerate(frame.index)
     }
 
 

@@ -1,6 +1,7 @@
 """The same models on many participants' data."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,6 +28,7 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.fisher.likelihood import observations_in
 from pymc_mdl.graph.new_data import data_names, with_data
 
 type Participant = tuple[Hashable, list[Entrant]]
@@ -139,14 +141,11 @@ def compare_each(
     groups = list(designs.values())
     workers = min(worker_count(cores), len(groups))
     inner = replace(settings, progressbar=False, cores=1 if workers > 1 else cores)
+    run = partial(_compare_design, inner, rank_by, loo_unit)
     with progress("Participants", len(datasets), progressbar) as advance:
-        tick = advance if workers <= 1 else None
-        run = partial(_compare_group, inner, rank_by, loo_unit, tick)
-        shares = [[p for g in groups[i :: 4 * workers] for p in g] for i in range(4 * workers)]
-        jobs = [s for s in shares if s] if workers > 1 else [[p for g in groups for p in g]]
-        for done in parallel_map(run, jobs, cores):
+        for done in parallel_map(run, groups, cores):
             tables |= done
-            advance(0 if tick else len(done))
+            advance(len(done))
     return _joined({label: tables[label] for label in datasets}, list(models), settings, fixed)
 
 
@@ -158,23 +157,26 @@ def _check_names(dataset: Mapping[str, Any], names: set[str]) -> None:
         )
 
 
-def _compare_group(
-    settings: Settings, rank_by: str, loo_unit: str, tick: Any, participants: Sequence[Participant]
+def _compare_design(
+    settings: Settings, rank_by: str, loo_unit: str, participants: Sequence[Participant]
 ) -> dict[Hashable, pd.DataFrame]:
-    structures: dict[Hashable, Structure] = {}
+    """The tables of participants who share one design."""
+    analyses: dict[int, Analysis] = {}
+    for same_model in zip(*(entrants for _, entrants in participants), strict=True):
+        # Whatever fails here fails again in each participant's own table, with its reason.
+        with suppress(Exception):
+            structure = Structure(same_model[0].description, same_model[0].bounds)
+            # Where the support moves with θ, each participant's observations set its edge.
+            if structure.likelihood.missing_information is None:
+                own = {
+                    id(e): Analysis(structure, e.seed, observations_in(e.description))
+                    for e in same_model
+                }
+                analyses |= own
+                Analysis.fit_together(list(own.values()))
 
     def analyse(entrant: Entrant) -> Analysis:
-        description = entrant.description
-        key = (entrant.name, design_key(description))
-        # Where the support moves with θ, its edge is set by the participant's own observations.
-        if key not in structures or structures[key].likelihood.missing_information is not None:
-            while len(structures) > 64:
-                del structures[next(iter(structures))]
-            structures[key] = Structure(description, entrant.bounds)
-        observations = {
-            o.name: description.values[o.value][..., None] for o in description.observed
-        }
-        return Analysis(structures[key], entrant.seed, observations)
+        return analyses.get(id(entrant)) or entrant.analysis()
 
     tables = {}
     for label, entrants in participants:
@@ -182,8 +184,6 @@ def _compare_group(
             tables[label] = tabulate(entrants, analyse, {}, settings, rank_by, loo_unit)
         except DataError as error:
             tables[label] = _empty_table(entrants, error, settings)
-        if tick:
-            tick(1)
     return tables
 
 

@@ -10,6 +10,8 @@ from pymc_mdl.core.arguments import check_choice, check_tol
 from pymc_mdl.core.errors import ArgumentError, MDLError
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.reading import pymc_model, read_model
 from pymc_mdl.graph.support import Bounds, checked_bounds
@@ -26,6 +28,9 @@ class Entrant:
     description: ModelDescription
     bounds: Bounds | None
     seed: np.random.SeedSequence
+
+    def analysis(self) -> Analysis:
+        return Analysis(Structure(self.description, self.bounds), self.seed)
 
 
 @dataclass(frozen=True)

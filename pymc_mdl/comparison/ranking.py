@@ -1,8 +1,9 @@
 """Turns the models' scores into differences, weights and ranks."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,8 +36,8 @@ TIE = 1e-4
 """Losses this close are equal but for the fit's own tolerance."""
 
 
-def losses(table: pd.DataFrame, criterion: str) -> pd.Series:
-    return table[VALUE_COLUMNS[criterion]] * NATS[criterion]
+def losses(columns: Any, criterion: str) -> Any:
+    return columns[VALUE_COLUMNS[criterion]] * NATS[criterion]
 
 
 def ranked_table(
@@ -45,52 +46,46 @@ def ranked_table(
     """The table, best first, with `rank_by`, `unsound` and the table's own `notes` in its attrs."""
     n = _add_penalised_fits(scores)
     _add_lower_bounds(scores, n)
-    index = pd.Index(list(scores), name="model", tupleize_cols=False)
-    table = pd.DataFrame([s.cells for s in scores.values()], index, COLUMNS, dtype=float)
-    sound = {
-        c: losses(table, c).notna() & np.array([c not in s.unsound for s in scores.values()])
-        for c in CRITERIA
-    }
+    names, rows = list(scores), list(scores.values())
+    columns = {c: np.array([row.cells.get(c, np.nan) for row in rows], float) for c in COLUMNS}
+    nats = {c: losses(columns, c) for c in CRITERIA}
+    sound = {c: ~np.isnan(nats[c]) & [c not in row.unsound for row in rows] for c in CRITERIA}
+    for criterion in (c for c in CRITERIA if c != "loo"):
+        loss, counts = nats[criterion], sound[criterion]
+        columns[f"{criterion}_diff"] = (loss - np.fmin.reduce(loss)) / NATS[criterion] + 0.0
+        if counts.any():
+            columns[f"{criterion}_weight"][counts] = softmax(-loss[counts])
     notes = []
-    for criterion in CRITERIA:
-        loss = losses(table, criterion)
-        if criterion != "loo":
-            table[f"{criterion}_diff"] = (loss - loss.min()) / NATS[criterion] + 0.0
-            if sound[criterion].any():
-                table.loc[sound[criterion], f"{criterion}_weight"] = softmax(
-                    -loss[sound[criterion]]
-                )
-    partial = [LABELS[c] for c in CRITERIA if sound[c].any() and not sound[c].all()]
-    if partial:
-        notes.append(
-            f"The weights of {', '.join(partial)} cover only the models with a sound value."
-        )
+    if partial := [LABELS[c] for c in CRITERIA if sound[c].any() and not sound[c].all()]:
+        notes.append(f"The weights of {', '.join(partial)} cover only models with a sound value.")
 
     if rank_by == "auto":
         rank_by = max((c for c in CRITERIA if c in criteria), key=lambda c: sound[c].sum())
-        if rank_by in ("nml", "fia") and sound["evidence"].all() and _has_twins(table):
+        if rank_by in ("nml", "fia") and sound["evidence"].all() and _has_twins(rows):
             rank_by = "evidence"
             notes.append("Some models differ only in their priors, which only the evidence sees.")
-        rankable = sound[rank_by]
+        ranked = sound[rank_by]
     else:
-        rankable = pd.Series([rank_by not in s.unreliable for s in scores.values()], index)
-    loss = losses(table, rank_by)
-    ranked = loss[rankable].dropna()
-    table["rank"] = pd.Series(
-        [(ranked < value - TIE).sum() for value in ranked], ranked.index, float
-    )
-    if table["rank"].isna().any():
+        ranked = ~np.isnan(nats[rank_by]) & [rank_by not in row.unreliable for row in rows]
+    loss = nats[rank_by]
+    columns["rank"][ranked] = (loss[ranked] < loss[ranked, None] - TIE).sum(1)
+    if not ranked.all():
         notes.append(f"A model without a sound {LABELS[rank_by]} has no rank.")
-    notes += _disagreement(table, sound)
-    table["notes"] = [" ".join(s.all_notes) for s in scores.values()]
-    table = table.iloc[np.lexsort([loss.fillna(np.inf), table["rank"].isna()])]
-    table = table.astype({column: int for column in ("rank", "k") if table[column].notna().all()})
+    notes += _disagreement(names, {c: nats[c] for c in CRITERIA if sound[c].all()})
+
+    order = np.lexsort([np.nan_to_num(loss, nan=np.inf), ~ranked])
+    columns |= {c: columns[c].astype(int) for c in ("rank", "k") if not np.isnan(columns[c]).any()}
+    table = pd.DataFrame(
+        {c: x[order] for c, x in columns.items()}
+        | {"notes": [" ".join(rows[i].all_notes) for i in order]},
+        pd.Index([names[i] for i in order], name="model", tupleize_cols=False),
+    )
     table.attrs = {
         "rank_by": rank_by,
         "n": n,
-        "unsound": {name: sorted(s.unsound) for name, s in scores.items()},
+        "unsound": {name: sorted(row.unsound) for name, row in scores.items()},
         "notes": notes,
-        "model_notes": {name: s.all_notes for name, s in scores.items()},
+        "model_notes": {name: row.all_notes for name, row in scores.items()},
     }
     return table
 
@@ -120,30 +115,24 @@ def _add_lower_bounds(scores: Mapping[str, Scores], n: int) -> None:
             )
 
 
-def _has_twins(table: pd.DataFrame) -> bool:
+def _has_twins(rows: Sequence[Scores]) -> bool:
     """Whether two models have the same set of distributions, as far as the table can tell."""
 
-    def alike(a: pd.Series, b: pd.Series) -> bool:
-        gaps = [
-            abs(a[c] - b[c]) - 4 * math.hypot(a[f"{c}_se"], b[f"{c}_se"]) for c in ("fia", "nml")
-        ]
-        return a["k"] == b["k"] and abs(a["log_lik"] - b["log_lik"]) < TIE and np.nanmax(gaps) < TIE
-
-    return any(alike(a, b) for (_, a), (_, b) in combinations(table.iterrows(), 2))
-
-
-def _disagreement(table: pd.DataFrame, sound: Mapping[str, pd.Series]) -> list[str]:
-    near_best = {
-        criterion: set(
-            table.index[losses(table, criterion) <= losses(table, criterion).min() + TIE]
+    def alike(a: dict[str, float], b: dict[str, float]) -> bool:
+        shared = [c for c in ("fia", "nml") if c in a and c in b]
+        gaps = [abs(a[c] - b[c]) - 4 * math.hypot(a[f"{c}_se"], b[f"{c}_se"]) for c in shared]
+        return (
+            bool(gaps) and a["k"] == b["k"] and max(*gaps, abs(a["log_lik"] - b["log_lik"])) < TIE
         )
-        for criterion in CRITERIA
-        if sound[criterion].all()
-    }
-    if not near_best or set.intersection(*near_best.values()):
+
+    return any(alike(a.cells, b.cells) for a, b in combinations(rows, 2))
+
+
+def _disagreement(names: Sequence[str], losses: Mapping[str, np.ndarray]) -> list[str]:
+    if not losses or np.all([loss <= loss.min() + TIE for loss in losses.values()], axis=0).any():
         return []
     choices: dict[str, list[str]] = {}
-    for criterion in near_best:
-        choices.setdefault(losses(table, criterion).idxmin(), []).append(LABELS[criterion])
+    for criterion, loss in losses.items():
+        choices.setdefault(names[loss.argmin()], []).append(LABELS[criterion])
     parts = [f"{name} by {', '.join(criteria)}" for name, criteria in choices.items()]
     return [f"The criteria prefer different models: {'; '.join(parts)}."]

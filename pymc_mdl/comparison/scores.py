@@ -1,6 +1,6 @@
 """Computes one model's cells. A cell that fails is left empty, with its reason."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -73,8 +73,10 @@ class Scores:
         return empty + self.notes
 
 
-def score_description_length(scores: Scores, name: str, analyse: Any, settings: Settings) -> None:
-    """The fit, FIA and NML. `analyse()` gives the model's `Analysis`."""
+def score_description_length(
+    scores: Scores, name: str, analyse: Callable[[], Analysis], settings: Settings
+) -> None:
+    """The fit, FIA and NML."""
     wanted = [criterion for criterion in ("fia", "nml") if criterion in settings.criteria]
     with (
         scores.attempt(*wanted, "aic", "bic"),

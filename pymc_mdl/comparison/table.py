@@ -1,6 +1,7 @@
 """One table of description length, evidence and LOO for several models of the same data."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,6 @@ from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.loo_points import LOO_UNITS
 from pymc_mdl.criteria.same_data import check_same_data
 
@@ -75,11 +75,7 @@ def compare(
     check_ranking(settings, rank_by, loo_unit)
     entrants = read_entrants(models, bounds, potentials, random_seed)
     traces = by_model("traces", traces, models)
-
-    def analyse(entrant: Entrant) -> Analysis:
-        return Analysis(Structure(entrant.description, entrant.bounds), entrant.seed)
-
-    return tabulate(entrants, analyse, traces, settings, rank_by, loo_unit)
+    return tabulate(entrants, Entrant.analysis, traces, settings, rank_by, loo_unit)
 
 
 def check_ranking(settings: Settings, rank_by: str, loo_unit: str) -> None:
@@ -91,13 +87,12 @@ def check_ranking(settings: Settings, rank_by: str, loo_unit: str) -> None:
 
 def tabulate(
     entrants: list[Entrant],
-    analyse: Any,
+    analyse: Callable[[Entrant], Analysis],
     traces: Mapping[str, Any],
     settings: Settings,
     rank_by: str,
     loo_unit: str,
 ) -> Comparison:
-    """`analyse(entrant)` gives a model's `Analysis`."""
     orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
     scores = {entrant.name: Scores() for entrant in entrants}
     notes: tuple[str, ...] = ()
@@ -106,7 +101,7 @@ def tabulate(
         unit, frame, notes = score_posteriors(scores, entrants, traces, orders, settings, loo_unit)
     for entrant in entrants:
         own = scores[entrant.name]
-        score_description_length(own, entrant.name, lambda e=entrant: analyse(e), settings)
+        score_description_length(own, entrant.name, partial(analyse, entrant), settings)
     ranked = ranked_table(scores, rank_by, settings.criteria)
     attrs = {**ranked.attrs, "loo_unit": unit, "criteria": settings.criteria}
     table = Comparison(ranked).sealed({**attrs, "notes": [*notes, *attrs["notes"]]})

@@ -1,5 +1,6 @@
 """The one parallel map. ``joblib.parallel_config`` moves it to another backend."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from pymc_mdl.core.arguments import check_count
@@ -17,11 +18,11 @@ def parallel_map[Item, Result](
 
     ``cores=None`` follows an enclosing ``joblib.parallel_config``, and is one core without one.
     """
+    check_cores(cores)
+    if len(items) < 2 or worker_count(cores) == 1:
+        return map(function, items)
     import joblib
 
-    check_cores(cores)
-    if len(items) < 2 or cores == 1:
-        return map(function, items)
     calls = (joblib.delayed(function)(item) for item in items)
     return joblib.Parallel(n_jobs=cores, return_as="generator")(calls)
 
@@ -29,6 +30,6 @@ def parallel_map[Item, Result](
 def worker_count(cores: int | None) -> int:
     if cores is not None:
         return cores
-    import joblib
-
-    return int(joblib.effective_n_jobs(None))
+    # Importing joblib takes longer than many whole calls, and without it nothing is configured.
+    joblib = sys.modules.get("joblib")
+    return 1 if joblib is None else int(joblib.effective_n_jobs(None))

@@ -103,15 +103,19 @@ class CountComponent:
         ]
         return flat[0] if len(flat) == 1 else np.concatenate(flat)
 
-    @staticmethod
-    def _valid(probabilities: Sequence[np.ndarray], points: int) -> np.ndarray:
-        valid = [(p.min(1) >= -ROUNDING) & (abs(p.sum(1) - 1) < 1e-5) for p in probabilities]
-        return np.concatenate([np.broadcast_to(v[:, 0], (len(v), points)) for v in valid])
+    def _valid(self, p: np.ndarray) -> np.ndarray:
+        """For each group and point, from the cells' probabilities."""
+        if (self.sizes == self.sizes[0]).all():
+            cells = p.reshape(self.groups, -1, p.shape[1])
+            least, total = cells.min(1), cells.sum(1)
+        else:
+            least, total = np.minimum.reduceat(p, self.starts), np.add.reduceat(p, self.starts)
+        return (least >= -ROUNDING) & (abs(total - 1) < 1e-5)
 
     def probabilities(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(cell, point), and whether each point is valid."""
-        by_term, points = self._probabilities(theta[:, None]), theta.shape[1]
-        return self._flat(by_term, 1, points)[:, 0], self._valid(by_term, points).all(0)
+        p = self._flat(self._probabilities(theta[:, None]), 1, theta.shape[1])[:, 0]
+        return p, self._valid(p).all(0)
 
     def valid(self, theta: np.ndarray) -> np.ndarray:
         return self.probabilities(theta)[1]
@@ -134,7 +138,7 @@ class CountComponent:
         results, points = self._with_factor(theta[:, None], slopes), theta.shape[1]
         roots = np.sqrt(self.totals[self._factor_groups])[:, None, None]
         factor = self._flat(results[1::2], slopes.shape[1], points) * roots
-        return factor, self._valid(results[::2], points)
+        return factor, self._valid(self._flat(results[::2], 1, points)[:, 0])
 
     def summarise(self, observations: Observations) -> tuple[np.ndarray, np.ndarray]:
         cells, constant = [], np.zeros(1)
@@ -197,7 +201,7 @@ class CountComponent:
         results, points = self._with_slopes(theta[:, None], slopes), theta.shape[1]
         p = self._flat(results[::2], 1, points)[:, 0]
         dp = self._flat(results[1::2], slopes.shape[1], points)
-        value = self._value(p, self._valid(results[::2], points).all(0), data)
+        value = self._value(p, self._valid(p).all(0), data)
         p = np.fmax(p, 1e-300)
         gradient = np.einsum("cp,ckp->kp", data / p, dp)
         # An empty cell's expected curvature, n / p, would pin the fit wherever p nears zero.

@@ -29,6 +29,10 @@ class Data:
         return Data(tuple(p if p.shape[-1] == 1 else p[..., index] for p in self.parts))
 
 
+def observations_in(description: ModelDescription) -> Observations:
+    return {o.name: description.values[o.value][..., None] for o in description.observed}
+
+
 def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
 
@@ -124,10 +128,7 @@ class Likelihood:
     @property
     def observations(self) -> Observations:
         """The model's own data."""
-        if not self.components:
-            return {}
-        description = self.components[0].description
-        return {o.name: description.values[o.value][..., None] for o in description.observed}
+        return observations_in(self.components[0].description) if self.components else {}
 
     def summarise(self, observations: Observations) -> tuple[Data, np.ndarray]:
         """The data, and the part of each log likelihood that has no θ."""

@@ -64,6 +64,8 @@ class ObservedVariable:
     """`value`, with any entries that must be imputed filled in from their free variable."""
     totals: Variable | None = None
     """An input in place of a Multinomial's constant n, which new counts imply by their sums."""
+    size: Variable | None = None
+    """An input in place of a constant size, which new observations imply by their shape."""
 
     @property
     def discrete(self) -> bool:

@@ -94,6 +94,8 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
             array = array.copy()
             array[missing] = array[~missing][0] if core else np.nanmin(array)
         values[observed.value] = _cast(observed.name, array, observed.value.dtype)
+        if observed.size is not None:
+            values[observed.size] = np.array(missing.shape)
         if observed.totals is not None:
             values[observed.totals] = values[observed.value].sum(-1)
         if name is not None:

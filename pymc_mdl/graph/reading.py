@@ -12,10 +12,11 @@ from pymc.logprob.transforms import IntervalTransform
 from pymc.model.core import BaseModel
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.traversal import ancestors, graph_inputs
 from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.rewriting.basic import local_dimshuffle_rv_lift
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import SpecifyShape
@@ -158,17 +159,21 @@ class _Reader:
         value = self.stand_in(variable, tuple(1 if n == 1 else None for n in rv.type.shape))
         self.values[value] = self.evaluate(source).astype(value.dtype)
         dims = self.dims(variable.name, rv.ndim)
-        totals = None
-        if isinstance(rv.owner.op, type(Multinomial.rv_op)):
-            rng, size, n, p = rv.owner.inputs
-            if all(isinstance(x, Constant) for x in graph_inputs([n])):
+        totals = size = None
+        node = rv.owner
+        if isinstance(node.op, RandomVariable):
+            inputs = list(node.inputs)
+            batch = self.values[value].shape[: rv.ndim - node.op.ndim_supp]
+            if isinstance(node.op, type(Multinomial.rv_op)) and _is_constant(inputs[2]):
                 totals = pt.tensor(dtype="int64", shape=value.type.shape[:-1])
-                self.values[totals] = np.broadcast_to(
-                    self.evaluate(n), self.values[value].shape[:-1]
-                )
-                rv = rv.owner.op.make_node(rng, size, totals, p).default_output()
+                self.values[totals] = np.broadcast_to(self.evaluate(inputs[2]), batch)
+                inputs[2] = totals
+            if batch and isinstance(inputs[1].type, pt.TensorType) and _is_constant(inputs[1]):
+                inputs[1] = size = pt.tensor(dtype="int64", shape=(len(batch),))
+                self.values[size] = np.array(batch)
+            rv = Apply(node.op, inputs, [node.outputs[0].type(), value.type()]).outputs[1]
         self.observed.append(
-            ObservedVariable(variable.name, value, rv, dims, source, value, totals)
+            ObservedVariable(variable.name, value, rv, dims, source, value, totals, size)
         )
 
     def read_partly_observed(self, variable: Variable, seen: np.ndarray) -> None:
@@ -201,6 +206,10 @@ class _Reader:
         self.observed.append(
             ObservedVariable(variable.name, value, rv, dims, pt.constant(data), joined)
         )
+
+
+def _is_constant(graph: Variable) -> bool:
+    return all(isinstance(x, Constant) for x in graph_inputs([graph]))
 
 
 def _plain_transform(transform: Any, variable: Variable) -> Any:

@@ -3,7 +3,8 @@
 The direction is Fisher scoring's with the affine scaling of Coleman and Li (1996), which reaches a
 face without ever stepping on it. Values cost far less than derivatives, so a step that
 disappoints is tried at other lengths and along a path that is straight in logit units, which
-suits models that multiply their parameters. The few slow problems go on with Newton's method.
+suits models that multiply their parameters. The few slow problems also try the direction of
+their last two steps, and then go on with Newton's method.
 """
 
 from collections.abc import Callable
@@ -49,6 +50,7 @@ def maximise(problems: Problems, start: np.ndarray, tolerance: float) -> Maxima:
     count = len(start)
     result = Maxima(problems.clipped(start), np.full(count, -np.inf), np.zeros(count, dtype=bool))
     live, x, length = np.arange(count), result.x.copy(), np.ones(count)
+    old = older = x
     with np.errstate(all="ignore"):
         for iteration in range(MAX_ITERATIONS):
             value, gradient, metric = problems.derivatives(x, live)
@@ -61,13 +63,16 @@ def maximise(problems: Problems, start: np.ndarray, tolerance: float) -> Maxima:
             promised = (gradient * step).sum(1) / 2
             step *= length[:, None]
             value = np.where(np.isnan(value), -np.inf, value)
-            x, gain = _search(problems, x, live, value, step, promised * length * (2 - length))
+            drift = _chord(problems, older, x) if iteration >= 6 else None
+            older, old = old, x
+            expected = promised * length * (2 - length)
+            x, gain = _search(problems, x, live, value, step, expected, drift)
             length = np.where(gain > 0, np.minimum(4 * length, 1), length / 12)
             enough = tolerance + 1e-15 * abs(value)
             done = broken | ((promised * length < enough) & (gain < enough)) | (length < 1e-9)
             result.x[live], result.value[live] = x, value + gain
             result.converged[live] = np.where(broken, value > -np.inf, done | (gain < 1e-6))
-            live, x, length = live[~done], x[~done], length[~done]
+            live, x, length, old, older = (a[~done] for a in (live, x, length, old, older))
             if not live.size:
                 break
     return result
@@ -129,6 +134,16 @@ def _moved(problems: Problems, x: np.ndarray, step: np.ndarray, curved: bool) ->
     return problems.clipped(x + np.where(np.isfinite(move), move, step))
 
 
+def _chord(problems: Problems, start: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The curved step from `x` that continues the way from `start`, as along a valley."""
+    down, up = x - problems.lower, problems.upper - x
+    rise = np.log1p((x - start) / (start - problems.lower)) - np.log1p(
+        (start - x) / (problems.upper - start)
+    )
+    chord = rise / (1 / down + 1 / up)
+    return np.where(np.isfinite(chord), chord, x - start)
+
+
 def _search(
     problems: Problems,
     x: np.ndarray,
@@ -136,13 +151,19 @@ def _search(
     value: np.ndarray,
     step: np.ndarray,
     promised: np.ndarray,
+    drift: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best of a few points along the step, and its gain; the old point if none is better."""
     best = _moved(problems, x, step, False)
     gain = np.nan_to_num(problems.value(best, live) - value, nan=-np.inf, posinf=0)
-    rows = np.flatnonzero(~(abs(gain / promised - 1) < 0.15) & (promised > 1e-13))
+    rows = np.flatnonzero(
+        ~((abs(gain / promised - 1) < 0.15) & (drift is None)) & (promised > 1e-13)
+    )
     if rows.size:
-        trials = np.stack([_moved(problems, x[rows], f * step[rows], c) for f, c in OTHER_TRIALS])
+        moves = [(factor * step[rows], curved) for factor, curved in OTHER_TRIALS]
+        if drift is not None:
+            moves += [(step[rows] + factor * drift[rows], True) for factor in (0.5, 1.5, 4)]
+        trials = np.stack([_moved(problems, x[rows], *move) for move in moves])
         values = problems.value(trials.reshape(-1, x.shape[1]), np.tile(live[rows], len(trials)))
         gains = np.nan_to_num(values.reshape(len(trials), -1) - value[rows], nan=-np.inf, posinf=0)
         top, each = gains.argmax(0), np.arange(len(rows))

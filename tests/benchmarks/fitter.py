@@ -54,11 +54,15 @@ def fits():
     rng = np.random.default_rng(0)
     for name, case in fitting.CASES.items():
         data = fitting.simulated(case, 4000, rng)
-        ours = timed(fitting.our_fits, case, data)[0] / len(data)
-        theirs = np.mean([timed(fitting.scipy_fit, case, y, rng)[0] for y in data[::20]])
+        seconds, values = timed(fitting.our_fits, case, data)
+        runs = np.array([timed(fitting.scipy_fit, case, y, rng) for y in data[::20]])
+        ours, theirs = 1e6 * seconds / len(data), 1e6 * runs[:, 0].mean()
+        missed = np.mean(runs[:, 1] < values[::20] - 0.001)
         print(
-            f"{name:12} {1e6 * ours:4.0f} µs a fit, SciPy {1e6 * theirs:5.0f}: {theirs / ours:.0f} times"
+            f"{name:12} {ours:4.0f} µs a fit, SciPy {theirs:5.0f}: {theirs / ours:.0f} times.",
+            end=" ",
         )
+        print(f"SciPy's one start is worse on {missed:.1%}.")
 
 
 def integration_models():

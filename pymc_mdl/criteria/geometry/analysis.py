@@ -1,5 +1,7 @@
 """One model and one data set: the fit and the region that the fit, FIA and NML share."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -60,17 +62,48 @@ class Analysis:
         root = root_seed(seed)
         return cls(Structure(read_model(model, potentials), bounds), root)
 
-    def _fit(self, block: Block) -> BlockFit:
-        data, constant = block.likelihood.summarise(self.observations)
-        fitter = self._fitter(block, data)
-        starts = int(np.clip(3e5 / (block.likelihood.cost * block.size), 4, 24))
-        [x], [value], [converged] = fitter.fit(data, starts if block.size > 1 else 8, 1e-10)
+    @staticmethod
+    def fit_together(analyses: Sequence["Analysis"]) -> None:
+        """Fit data sets of one design in one batch. Those that fail are left for their own turn."""
+        for block in analyses[0].structure.blocks:
+            summaries = {}
+            for analysis in analyses:
+                with suppress(DataError):
+                    summaries[analysis] = block.likelihood.summarise(analysis.observations)
+            for (analysis, summary), found in zip(
+                summaries.items(),
+                analyses[0]._maxima(block, [d for d, _ in summaries.values()]),
+                strict=True,
+            ):
+                with suppress(MDLError):
+                    analysis._free[block] = analysis._checked(block, *summary, *found)
+
+    def _maxima(self, block: Block, datasets: Sequence[Data]) -> list[tuple]:
+        if not datasets:
+            return []
+        data = Data(
+            tuple(np.concatenate(p, -1) for p in zip(*(d.parts for d in datasets), strict=True))
+        )
+        starts = int(
+            np.clip(3e5 / (block.likelihood.cost * block.size), 4, 24 if block.size > 1 else 8)
+        )
+        return list(zip(*self._fitter(block, data).fit(data, starts, 1e-10), strict=True))
+
+    def _checked(
+        self,
+        block: Block,
+        data: Data,
+        constant: np.ndarray,
+        x: np.ndarray,
+        value: float,
+        converged: bool,
+    ) -> BlockFit:
         if value == -np.inf:
             raise DataError(
                 "The data have zero probability at every parameter value tried. Check that they "
                 "lie in the likelihood's support, and widen the priors or bounds=."
             )
-        if is_unbounded(fitter, data, x):
+        if is_unbounded(block, data, x):
             raise NoPointFitError(
                 "The likelihood is unbounded: it grows for ever as a scale shrinks around some "
                 f"observations. Keep that scale away from zero with bounds=. Or: {REMEDY}"
@@ -88,14 +121,16 @@ class Analysis:
             fitter = Fitter(block, pool := np.hstack([pool, extra[:, block.inside(extra)]]))
             if (
                 not block.likelihood.densities
-                or np.isfinite(block.likelihood.table(fitter.pool_theta, data)).any()
+                or np.isfinite(block.likelihood.table(fitter.pool_theta, data)).any(1).all()
             ):
                 break
         return fitter
 
     def free_fit(self, block: Block) -> BlockFit:
         if block not in self._free:
-            self._free[block] = self._fit(block)
+            data, constant = block.likelihood.summarise(self.observations)
+            [found] = self._maxima(block, [data])
+            self._free[block] = self._checked(block, data, constant, *found)
         return self._free[block]
 
     def _precision(self, block: Block) -> np.ndarray:

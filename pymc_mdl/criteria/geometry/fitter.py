@@ -86,7 +86,7 @@ class Fitter:
         found = self.climb(data, owners, self.pool[:, chosen.ravel()].T, tolerance)
         return Maxima(*(a.reshape(len(data), len(starts), *a.shape[1:]) for a in found))
 
-    def fit(self, data: Data, starts: int, tolerance: float = 1e-6) -> Maxima:
+    def fit(self, data: Data, starts: int, tolerance: float = 1e-7) -> Maxima:
         """The best maximum of each data set. Starts that disagree or fail bring in many more."""
         size = max(PROBLEM_NUMBERS * 10 // max(self.pool.shape[1], self.likelihood.cost), 1)
         if len(data) > size:
@@ -111,7 +111,7 @@ class Fitter:
         affordable = 3e6 / (self.likelihood.cost * self.block.size)
         count = min(len(data), int(np.clip(affordable / 6, 8, 96)))
         found = self.from_starts(
-            data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-6
+            data[np.linspace(0, len(data) - 1, count).astype(int)], range(6), 1e-7
         )
         reached = found.value >= found.value.max(1, keepdims=True) - 3 * SAME
         if reached.all():

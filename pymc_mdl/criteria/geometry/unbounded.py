@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.fisher.mixtures import is_mixture
 
 
-def is_unbounded(fitter: Fitter, data: Data, x: np.ndarray) -> bool:
+def is_unbounded(block: Block, data: Data, x: np.ndarray) -> bool:
     """Whether the likelihood keeps climbing at the fit `x`, or at a spike on one observation."""
-    densities = [c for c in fitter.likelihood.densities if c.term.is_continuous]
+    densities = [c for c in block.likelihood.densities if c.term.is_continuous]
     if not densities:
         return False
-    candidates = [x[None]]
+    fitter, candidates = Fitter(block), [x[None]]
     for component in densities:
         if component.term.observed is not None and is_mixture(component.term.observed):
             candidates.append(

@@ -9,7 +9,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile.ops import TypeCastingOp, ViewOp
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.op import Op
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import ScalarOp, ScalarType
@@ -299,8 +299,11 @@ def _subtensor(op: Any, node: Apply) -> Kernel:
         index.dtype == "bool" for index in node.inputs[1:]
     )
 
+    constant = all(isinstance(index, Constant) for index in node.inputs[1:])
+    fixed = _index(op, [lift(index.data) for index in node.inputs[1:]]) if constant else None
+
     def kernel(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        index = _index(op, indices)
+        index = fixed or _index(op, indices)
         if index is not None:
             return x[index]
         if not integers_only:
