@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
+from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.comparison.inputs import Entrant
@@ -15,6 +17,7 @@ from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.dependence import hidden_observations
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.new_data import data_names, swapped_inputs
+from pymc_mdl.graph.support import limit_graphs
 
 FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one participant a row."
 
@@ -90,6 +93,24 @@ def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
             f"In model {entrant.name!r}, {found[0]!r} {found[1]}, which would stay the same for "
             "every participant. Make that input a pm.Data, and pass it in each data set."
         )
+    extremes = {
+        float(extreme(description.values[observed.value]))
+        for observed in description.observed
+        for extreme in (np.min, np.max)
+        if not observed.discrete
+    }
+    for variable in description.in_likelihood:
+        limits = [] if variable.imputed else [x for _, x in limit_graphs(variable)]
+        constants = [x for x in ancestors(map(pt.as_tensor, limits)) if isinstance(x, Constant)]
+        # A whole number is a choice of range rather than a datum.
+        if any(
+            x.data.size == 1 and x.data.item() in extremes and x.data.item() % 1 for x in constants
+        ):
+            raise HiddenDataError(
+                f"In model {entrant.name!r}, a limit of {variable.name!r} is the most extreme "
+                "observation, and would stay the same for every participant. Observe a pm.Data, "
+                "and take the limit from that, as in pm.Uniform('t0', 0, data.min())."
+            )
     fixed = [name for name, variable in description.data.items() if variable not in swapped]
     for observed in description.observed:
         cells = cells_of(observed)

@@ -116,16 +116,19 @@ def comparison_report(table: pd.DataFrame) -> Report:
     weights = {LABELS[c]: numbers(table[f"{c}_weight"]) for c in shown}
     if "loo" in shown:
         weights |= {"elpd diff": numbers(table["elpd_diff"]), "dse": numbers(table["dse"])}
-    if table["lower_bound_n"].notna().any():
+    if (table["lower_bound_n"] >= 1).any():
         weights["lower-bound N"] = [
-            "-" if np.isnan(n) else f"{n:.4g}" for n in table["lower_bound_n"]
+            "-" if np.isnan(n) else f"{max(n, 1):.4g}" for n in table["lower_bound_n"]
         ]
     errors = [
         f"{LABELS[c]} {table[f'{c}_se'].max():.3f}"
         for c in ("fia", "nml", "evidence")
         if table[f"{c}_se"].notna().any()
     ]
-    report: Report = [f"Ranked by {LABELS[attrs['rank_by']]}. {directions(shown)}"]
+    ranking = f"Ranked by {LABELS[attrs['rank_by']]}."
+    if table["rank"].isna().all():
+        ranking = "Not ranked, since no value is sound."
+    report: Report = [f"{ranking} {directions(shown)}"]
     report.append(Panel("model", names, values))
     if len(names) > 1:
         report.append(Panel("weights", names, weights))

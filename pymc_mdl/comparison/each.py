@@ -64,19 +64,30 @@ class ParticipantTable(ReportedFrame):
         attrs, totals, wins = self.attrs, self.totals, self.wins
         count = len(self) // len(attrs["models"])
         report: Report = [f"{count} participants. {directions(list(totals))}"]
+        doubted = {
+            c: len(
+                {
+                    label
+                    for (label, _), own in zip(self.index, attrs["unsound"], strict=True)
+                    if c in own
+                }
+            )
+            for c in totals
+        }
         for title, frame, digits in (("totals", totals, 2), ("wins", wins, 1)):
-            columns = {LABELS[c]: numbers(frame[c], digits) for c in frame}
+            columns = {LABELS[c] + "*" * bool(doubted[c]): numbers(frame[c], digits) for c in frame}
             report.append(Panel(title, attrs["models"], columns))
         for criterion, counted in attrs["counted"].items():
-            doubted = {label for (label, _), own in attrs["unsound"].items() if criterion in own}
-            if counted < count:
+            if 0 < counted < count:
                 report.append(f"{LABELS[criterion]} covers only {counted} participants.")
-            if doubted:
-                report.append(f"{LABELS[criterion]} is unsound for {len(doubted)} participants.")
+            if doubted[criterion]:
+                report.append(f"* {LABELS[criterion]} is unsound for {doubted[criterion]} of them.")
+        if attrs["loo_unit"] is not None:
+            report.append(f"LOO leaves out one {attrs['loo_unit']}.")
         fixed = dict.fromkeys(name for own in attrs["held_fixed"].values() for name in own)
         report.append(f"Held fixed for everyone: {', '.join([*fixed, 'all plain constants'])}.")
         notes: dict[Hashable, list[str]] = {}
-        for (label, _), own in attrs["model_notes"].items():
+        for (label, _), own in zip(self.index, attrs["model_notes"], strict=True):
             notes[label] = list(dict.fromkeys(notes.get(label, []) + own))
         lines = grouped_notes(notes)
         more = [f"The notes column has {len(lines) - 6} more notes."] * (len(lines) > 6)
@@ -141,11 +152,18 @@ def compare_each(
     groups = list(designs.values())
     workers = min(worker_count(cores), len(groups))
     inner = replace(settings, progressbar=False, cores=1 if workers > 1 else cores)
-    run = partial(_compare_design, inner, rank_by, loo_unit)
     with progress("Participants", len(datasets), progressbar) as advance:
-        for done in parallel_map(run, groups, cores):
+        for done in parallel_map(partial(_compare_design, inner, rank_by, loo_unit), groups, cores):
             tables |= done
             advance(len(done))
+        # Totals need one unit, so everyone leaves out trials if anyone has to.
+        units = {label: table.attrs.get("loo_unit") for label, table in tables.items()}
+        if "trial" in units.values():
+            again = [[p for p in group if units[p[0]] == "observation"] for group in groups]
+            for done in parallel_map(
+                partial(_compare_design, inner, rank_by, "trial"), again, cores
+            ):
+                tables |= done
     return _joined({label: tables[label] for label in datasets}, list(models), settings, fixed)
 
 
@@ -198,7 +216,7 @@ def _joined(
     settings: Settings,
     fixed: Mapping[str, list[str]],
 ) -> ParticipantTable:
-    attrs: dict[str, dict] = {"unsound": {}, "model_notes": {}}
+    attrs: dict[str, Any] = {"unsound": [], "model_notes": []}
     keys, rows = [], []
     for label, own in tables.items():
         ranked_by = own.attrs["rank_by"] if own["rank"].notna().any() else None
@@ -206,7 +224,9 @@ def _joined(
             keys.append((label, name))
             rows.append([*row, ranked_by])
             for field, by_row in attrs.items():
-                by_row[label, name] = own.attrs[field][name]
+                by_row.append(own.attrs[field][name])
+    units = {own.attrs.get("loo_unit") for own in tables.values()}
+    attrs["loo_unit"] = next((unit for unit in ("trial", "observation") if unit in units), None)
     levels = [pd.Index(level, tupleize_cols=False) for level in map(list, zip(*keys, strict=True))]
     index = pd.MultiIndex.from_arrays(levels, names=["participant", "model"])
     table = ParticipantTable(rows, index, [*own.columns, "rank_by"])

@@ -80,6 +80,9 @@ def _for_each_model(
     is_flat = isinstance(given, Mapping) and not any(isinstance(x, Mapping) for x in given.values())
     if is_flat and all(any(key in names for names in owned.values()) for key in given):
         return {m: {k: x for k, x in given.items() if k in names} for m, names in owned.items()}
+    known = sorted({name for names in owned.values() for name in names})
+    if is_flat and (unknown := [key for key in given if key not in (*known, *owned)]):
+        raise ArgumentError(f"{keyword} names {unknown[0]!r}, but the models have only {known}.")
     return by_model(keyword, given, owned)
 
 
@@ -91,7 +94,9 @@ def read_entrants(
             'models must be a dict of at least one named model, such as {"power": model}.'
         )
     seed = root_seed(random_seed)
-    models = {name: _naming(name, pymc_model, model or name) for name, model in models.items()}
+    if any(model is None for model in models.values()):
+        raise ArgumentError("One of the models is None. Does its function return the pm.Model?")
+    models = {name: _naming(name, pymc_model, model) for name, model in models.items()}
     free = {name: [rv.name for rv in model.free_RVs] for name, model in models.items()}
     bounds = _for_each_model("bounds", bounds, free)
     own = {name: [p.name for p in model.potentials] for name, model in models.items()}

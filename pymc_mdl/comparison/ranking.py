@@ -69,7 +69,7 @@ def ranked_table(
         ranked = ~np.isnan(nats[rank_by]) & [rank_by not in row.unreliable for row in rows]
     loss = nats[rank_by]
     columns["rank"][ranked] = (loss[ranked] < loss[ranked, None] - TIE).sum(1)
-    if not ranked.all():
+    if ranked.any() and not ranked.all():
         notes.append(f"A model without a sound {LABELS[rank_by]} has no rank.")
     notes += _disagreement(names, {c: nats[c] for c in CRITERIA if sound[c].all()})
 
@@ -106,13 +106,15 @@ def _add_lower_bounds(scores: Mapping[str, Scores], n: int) -> None:
         bound = lower_bound_n(first.fia, second.fia, n)
         for own in (first, second):
             own.cells["lower_bound_n"] = np.fmax(own.cells.get("lower_bound_n", math.nan), bound)
-    for own in scores.values():
-        if (bound := own.cells.get("lower_bound_n", 0)) > n and "fia" not in own.unsound:
-            own.doubt("fia")
-            own.note(
-                f"N = {n} is below the lower-bound N of {bound:.4g}, so FIA charges a model with "
-                "more parameters less. Use NML or more data."
-            )
+    bounds = [own.cells.get("lower_bound_n", 0) for own in scores.values()]
+    if (bound := np.nanmax([0, *bounds])) > n:
+        for own in scores.values():
+            if own.fia is not None and "fia" not in own.unsound:
+                own.doubt("fia")
+                own.note(
+                    f"N = {n} is below the lower-bound N of {bound:.4g}, so FIA charges a model "
+                    "with more parameters less. Use NML or more data."
+                )
 
 
 def _has_twins(rows: Sequence[Scores]) -> bool:
@@ -133,6 +135,6 @@ def _disagreement(names: Sequence[str], losses: Mapping[str, np.ndarray]) -> lis
         return []
     choices: dict[str, list[str]] = {}
     for criterion, loss in losses.items():
-        choices.setdefault(names[loss.argmin()], []).append(LABELS[criterion])
+        choices.setdefault(names[int(loss.argmin())], []).append(LABELS[criterion])
     parts = [f"{name} by {', '.join(criteria)}" for name, criteria in choices.items()]
     return [f"The criteria prefer different models: {'; '.join(parts)}."]

@@ -12,7 +12,7 @@ from pymc_mdl.comparison.generators import generating_points
 from pymc_mdl.comparison.inputs import Entrant, Settings, by_model, read_entrants
 from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
 from pymc_mdl.comparison.recovery_result import Recovery
-from pymc_mdl.comparison.scores import NML_WORK, Scores, score_posteriors
+from pymc_mdl.comparison.scores import NML_WORK, Scores, doubt_open_ranges, score_posteriors
 from pymc_mdl.comparison.translation import Translator
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.errors import MDLError, NoLikelihoodError
@@ -137,6 +137,8 @@ class _Candidate:
                 scores.cells["nml"] = total.value
                 scores.note(*total.problems, *(own.notes if region is None else ()))
                 region = own
+        if region is not None and not region.cut:
+            doubt_open_ranges(scores, "fia", structure)
         regions = None
         if region is not None and region.cut and structure.has_finite_outcomes:
             regions = [analysis.settled(block).block for block in structure.blocks]

@@ -18,6 +18,7 @@ from pymc_mdl.criteria.evidence import estimate_evidence
 from pymc_mdl.criteria.fia import estimate_fia
 from pymc_mdl.criteria.fit import Fit, estimate_fit
 from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.same_data import Orders
 from pymc_mdl.criteria.trace import Posterior, posterior_for
 
@@ -113,10 +114,14 @@ def _add_length(scores: Scores, criterion: str, analysis: Analysis, settings: Se
     # FIA has already described the region that the two share.
     repeated = result.region.notes if criterion == "nml" and scores.fia is not None else ()
     scores.note(*(note for note in result.notes if note not in repeated))
-    structure = analysis.structure
     if not result.sound or result.region.cut:
         scores.doubt(criterion, unreliable=not result.sound)
-    elif result.k and not structure.user_bounded and not structure.has_finite_outcomes:
+    else:
+        doubt_open_ranges(scores, criterion, analysis.structure)
+
+
+def doubt_open_ranges(scores: Scores, criterion: str, structure: Structure) -> None:
+    if structure.k and not structure.user_bounded and not structure.has_finite_outcomes:
         scores.doubt(criterion)
         scores.note(
             "With continuous or unbounded data the complexity depends strongly on the parameters' "

@@ -123,8 +123,16 @@ class CountComponent:
     def signature(self, theta: np.ndarray) -> np.ndarray:
         return self.probabilities(theta)[0]
 
-    def fingerprints(self, theta: np.ndarray, salt: int) -> np.ndarray:
-        return np.concatenate([fingerprint(p, salt) for p in self._probabilities(theta[:, None])])
+    def fingerprints(self, theta: np.ndarray) -> np.ndarray:
+        groups = [
+            RowGraphs(
+                [(term.cells.p, int(not term.cells.binary))], grouping.shape, grouping.leaders
+            )
+            for term, grouping, _, _ in self.all_parts
+        ]
+        function = row_function(self.description, "p", [self.graphs.theta], groups, scrambled=True)
+        prints = [fingerprint(p) for p in function(theta[:, None])]
+        return np.concatenate([np.broadcast_to(p, (len(p), theta.shape[1])) for p in prints])
 
     @cached_property
     def _factor_groups(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.errors import MDLError
-from pymc_mdl.fisher.grouping import Grouping, fingerprint
+from pymc_mdl.fisher.grouping import Grouping
 from pymc_mdl.fisher.terms import DensityTerm, Observations
 from pymc_mdl.graph.batched import evaluate
 from pymc_mdl.graph.description import ModelDescription
@@ -97,10 +97,14 @@ class DensityComponent:
     def factor_groups(self, rows: int) -> np.ndarray:
         return np.repeat(np.arange(self.groups), rows // self.groups)
 
-    def fingerprints(self, theta: np.ndarray, salt: int) -> np.ndarray:
-        direction = np.random.default_rng(salt).normal(size=(len(theta), 1, theta.shape[1]))
-        factor, valid = self._factor(theta[:, None], direction)
-        return fingerprint(factor, salt) + fingerprint(valid, salt + 1)
+    def fingerprints(self, theta: np.ndarray) -> np.ndarray:
+        if not self.has_information:
+            return np.zeros((1, theta.shape[1]))
+        group = RowGraphs([(self.term.checked_logp, 0)], self.grouping.shape, self.grouping.leaders)
+        inputs = [self.theta, self.data_input]
+        function = row_function(self.description, self.term, inputs, [group], scrambled=True)
+        [logp] = function(theta[:, None], np.broadcast_to(0.5, (*self.data.shape, 1)))
+        return np.broadcast_to(logp[:, 0], (self.groups, theta.shape[1]))
 
     def pointwise(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         [logp] = self._logp(theta[:, None], data[..., None, :])

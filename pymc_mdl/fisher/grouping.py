@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_mdl.graph.batched.scrambled import mix
 from pymc_mdl.graph.description import ModelDescription
 
 
@@ -50,10 +51,7 @@ class Grouping:
         return Grouping(self.shape, self.members, renumbered, self.leaders[first[order]])
 
 
-def fingerprint(values: np.ndarray, salt: int) -> np.ndarray:
-    """One integer a row, equal for rows that agree to 13 digits."""
-    flat = np.ascontiguousarray(values.reshape(len(values), -1) + 0.0)
-    # The lowest bits are dropped because BLAS may round equal rows differently.
-    bits = flat.view(np.uint64) >> np.uint64(8)
-    mixer = np.random.default_rng(salt).integers(2**63, size=flat.shape[1], dtype=np.uint64)
-    return bits @ (2 * mixer + 1)
+def fingerprint(values: np.ndarray) -> np.ndarray:
+    """From (row, ..., point) to one number a row and point."""
+    flat = values.reshape(len(values), -1, values.shape[-1])
+    return mix(flat, np.arange(flat.shape[1])[:, None]).sum(1)

@@ -1,6 +1,7 @@
 """The likelihood and information of one design, or of an independent block of it, on batches."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ from pymc_mdl.numerics.gram import gram
 
 CHUNK_NUMBERS = 200_000
 """Arrays of about this size stay in the processor's cache, and keep memory bounded."""
+UNSCRAMBLABLE = (IndexError, TypeError, ValueError)
+"""What a scrambled graph raises where θ or the data serve as an index."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Data:
 
 def observations_in(description: ModelDescription) -> Observations:
     return {o.name: description.values[o.value][..., None] for o in description.observed}
+
+
+def _generic_point(size: int) -> np.ndarray:
+    return np.random.default_rng(0).uniform(0.2, 0.6, (size, 1))
 
 
 def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
@@ -75,15 +82,14 @@ class Likelihood:
         pairs = zip(self.components, masks, strict=False)
         return Likelihood([c if m.all() else c.restricted(m) for c, m in pairs if m.any()])
 
-    def merged(self, theta: np.ndarray) -> "Likelihood":
-        """With one group for all observations that agree at every one of the points."""
-        chunks = list(enumerate(self.chunks(theta.shape[1])))
-        return Likelihood(
-            [
-                c.merged(np.sum([c.fingerprints(theta[:, s], 2 * i) for i, s in chunks], axis=0))
-                for c in self.components
-            ]
-        )
+    def merged(self, size: int) -> "Likelihood":
+        """With one group for all observations whose distributions are computed alike."""
+        point, components = _generic_point(size), []
+        for component in self.components:
+            with suppress(*UNSCRAMBLABLE):
+                component = component.merged(component.fingerprints(point)[:, 0])
+            components.append(component)
+        return Likelihood(components)
 
     def factor(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A with I = AᵀA, and whether each point's parameters are valid."""
@@ -112,6 +118,14 @@ class Likelihood:
                 seen |= np.logical_and.reduceat(np.isfinite(factor).all(1), starts).any(1)
                 any_invalid |= not valid.all()
             pattern[~seen] = True
+            # The probes can all be saturated, and the graph alone cannot see into a scan.
+            with suppress(*UNSCRAMBLABLE):
+                point = _generic_point(size)
+                for chunk in self.chunks(size):
+                    prints = component.fingerprints(
+                        np.hstack([point, point + np.eye(size)[:, chunk] / 9])
+                    )
+                    pattern[:, chunk] |= prints[:, 1:] != prints[:, :1]
             if isinstance(component, DensityComponent):
                 if component.term.observed is None:
                     pattern[:] = True

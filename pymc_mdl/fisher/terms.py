@@ -38,8 +38,8 @@ class Component(Protocol):
 
     def restricted(self, kept: np.ndarray) -> Self: ...
 
-    def fingerprints(self, theta: np.ndarray, salt: int) -> np.ndarray:
-        """One integer a group, equal for groups whose distributions agree at all the points."""
+    def fingerprints(self, theta: np.ndarray) -> np.ndarray:
+        """(group, point), from the scrambled graph: equal where the computation is the same."""
 
     def merged(self, fingerprints: np.ndarray) -> Self: ...
 

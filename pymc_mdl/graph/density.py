@@ -158,7 +158,7 @@ class Density:
             shapes = on_points(description, inputs, self._forwards)(np.ones((1, self.size)))
             self._forward = on_points(description, inputs, [_flat(self._forwards)])
         self._inputs = [
-            pt.tensor(v.name, shape=example.shape[1:], dtype=v.value.dtype)
+            pt.TensorType(v.value.dtype, example.shape[1:])(v.name)
             for v, example in zip(variables, shapes, strict=True)
         ]
         sizes = [example.size for example in shapes]

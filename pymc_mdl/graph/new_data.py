@@ -103,7 +103,7 @@ def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDes
     _resize_dims(description, values)
     names = frozenset(o.name for o in description.observed if o.value in replaced)
     swapped = replace(description, values=values, present=present, replaced=names)
-    _check_shapes(swapped)
+    check_shapes(swapped)
     return swapped
 
 
@@ -153,13 +153,13 @@ def _resize_dims(description: ModelDescription, values: dict[Variable, np.ndarra
                 values[source] = np.array(length)
 
 
-def _check_shapes(description: ModelDescription) -> None:
+def check_shapes(description: ModelDescription) -> None:
     program = description.once("logp", lambda: Program([o.logp for o in description.observed]))
     ones = {v.value: np.ones(v.shape, v.value.dtype) for v in description.free}
     shapes = {o.name: description.values[o.value].shape for o in description.observed}
     message = (
-        f"Observations of shape {shapes} do not fit the model's other inputs. Make every input "
-        "that varies between data sets a pm.Data, and pass it too."
+        f"Observations of shape {shapes} do not fit the model's other inputs. Make them "
+        "and every input that varies between data sets a pm.Data, and set them all."
     )
     try:
         results = program.bind([], {**description.values, **ones})()

@@ -129,8 +129,10 @@ def quantiles(
         mass = np.exp(log_mass - log_mass.max(1, keepdims=True)).cumsum(1)
         mass /= mass[:, -1:]
     found = np.array([np.interp(levels, m, g) for m, g in zip(mass, grid[:, 1:], strict=True)]).T
-    # A density that has not died away by the end of the grid has no quantiles.
-    improper = (np.isinf(lower[:, 0]) & (mass[:, 200] > 1e-3)) | (
+    # A density that has not died away by the end of the grid is too vague for it.
+    spills = (np.isinf(lower[:, 0]) & (mass[:, 200] > 1e-3)) | (
         np.isinf(upper[:, 0]) & (mass[:, -200] < 1 - 1e-3)
     )
-    return np.where(improper, np.nan, found)
+    if spills.any():
+        return _drawn_quantiles(description, coordinates, parameter, levels, 10**6 // size)
+    return found

@@ -105,7 +105,8 @@ class _Reader:
         )
 
     def stand_in(self, variable: Variable, shape: tuple[int | None, ...]) -> Variable:
-        new = pt.tensor(variable.name, dtype=variable.type.dtype, shape=shape)
+        # Not pt.tensor, which reads a name such as "long" or "a, b" as a dtype.
+        new = pt.TensorType(variable.type.dtype, shape)(variable.name)
         has_dims = isinstance(variable.type, XTensorType)
         self.stand_ins[variable] = xtensor_from_tensor(new, variable.dims) if has_dims else new
         return new
@@ -181,7 +182,7 @@ class _Reader:
         missing = self.evaluate(mask)
         data = np.full(missing.shape, seen.flat[0] if seen.size else 0, dtype=rv.dtype)
         data[~missing] = seen
-        value = pt.tensor(variable.name, dtype=rv.dtype, shape=missing.shape)
+        value = pt.TensorType(rv.dtype, missing.shape)(variable.name)
         self.values[value] = data
         self.stand_ins[variable] = value[~missing]
 

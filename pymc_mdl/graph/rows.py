@@ -19,6 +19,7 @@ from pytensor.tensor.special import LogSoftmax, LogSumExp, Softmax
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from pymc_mdl.graph.batched import Program
+from pymc_mdl.graph.batched.scrambled import scrambled_program
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.rewriting import quick_graphs
 
@@ -126,6 +127,7 @@ def row_function(
     key: Hashable,
     inputs: Sequence[Variable],
     groups: Sequence[RowGraphs],
+    scrambled: bool = False,
 ) -> Callable[..., list[np.ndarray]]:
     """A batched function that gives each graph, for groups with rows, as (row, *core, *batch)."""
     sizes = [int(np.prod(group.shape)) for group in groups]
@@ -143,9 +145,9 @@ def row_function(
                 for graph, core in group.graphs:
                     padded = pt.atleast_Nd(graph, n=len(group.shape) + core)
                     outputs.append(pick(padded, picks + (None,) * core) if push else padded)
-        return Program(outputs), indices
+        return scrambled_program(outputs, inputs) if scrambled else Program(outputs), indices
 
-    program, indices = description.once((key, pushed), build)
+    program, indices = description.once((key, pushed, scrambled), build)
     wanted: list[int] = []
     values, selections, position = dict(description.values), [], 0
     for group, picks, size in zip(groups, indices, sizes, strict=True):

@@ -94,9 +94,12 @@ class Cube:
         """Box points for probing and for starting fits.
 
         A vague prior puts nearly all its mass where the likelihood is flat, so the points come at
-        every scale from the prior's own down to a thousandth of it.
+        every scale from the prior's own down to a tiny share of it.
         """
         u = sobol(self.chart.size + 1, count, rng)
-        shrink = np.exp(np.interp(u[0], [0, 0.3, 0.9, 1], np.log([1e-3, 0.3, 1.5, 4])))
-        s = self.centre[:, None] + self.spread[:, None] * shrink * ndtri(u[1:])
+        shrink = np.exp(np.interp(u[0], [0, 0.05, 0.3, 0.9, 1], np.log([1e-7, 1e-3, 0.3, 1.5, 4])))
+        # Every other point also shrinks toward zero, where a coefficient has no effect.
+        to_zero = self.chart.real[:, None] & (np.arange(count) % 2 == 1) & (shrink < 0.3)
+        s = self.centre[:, None] * np.where(to_zero, shrink, 1)
+        s += self.spread[:, None] * shrink * ndtri(u[1:])
         return self.constrained(s.clip(*(0.5 * self.ends + 0.5 * self.centre)[..., None]))[0]

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.special import gammaln, logsumexp
 
-from pymc_mdl.numerics.gram import gram, log_volume
+from pymc_mdl.numerics.gram import gram, log_volume, singular_values, solve_each
 
 STEP = 1e-5
 """For the turning of the basis, which is part of the weight g and not of the information."""
@@ -34,12 +34,16 @@ class Fibres:
     """The parameters, most informative first: the last r can be pinned without losing rank."""
     rank: int
     fixed_basis: np.ndarray | None = None
+    steady: bool = True
+    """Whether the same parameters can be pinned everywhere, which the method needs."""
 
     @classmethod
     def survey(cls, factor: np.ndarray, rank: int) -> "Fibres":
         """From the information factor at well-conditioned points, the best first."""
         turning = cls(qr(factor[:, :, 0], mode="r", pivoting=True)[1], rank)
         size = factor.shape[1]
+        if (singular_values(factor[:, turning.order[:rank]])[:, -1] < 1e-14).any():
+            return cls(turning.order, rank, steady=False)
         if math.comb(size, rank) > MAX_MINORS:
             return turning
         bases, _ = turning.bases(factor)
@@ -59,7 +63,7 @@ class Fibres:
             crossed = matrices[:, :rank, rank:] * unit
         usable = np.isfinite(kept).all((1, 2)) & np.isfinite(crossed).all((1, 2))
         solved = np.zeros((count, rank, size - rank))
-        solved[usable] = -np.linalg.solve(kept[usable], crossed[usable]) * unit[usable]
+        solved[usable] = -solve_each(kept[usable], crossed[usable]) * unit[usable]
         basis = np.zeros((count, size, size - rank))
         basis[:, order[:rank]], basis[:, order[rank:]] = solved, np.eye(size - rank)
         basis, triangle = np.linalg.qr(basis)

@@ -14,6 +14,14 @@ def gram(factor: np.ndarray) -> np.ndarray:
     return stacked.transpose(0, 2, 1) @ stacked
 
 
+def solve_each(systems: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Solve stacked symmetric systems, of which some may be singular to the last digit."""
+    try:
+        return np.linalg.solve(systems, targets)
+    except np.linalg.LinAlgError:
+        return np.linalg.pinv(np.nan_to_num(systems, posinf=0, neginf=0), hermitian=True) @ targets
+
+
 def log_volume(factor: np.ndarray) -> np.ndarray:
     """ln sqrt(det AᵀA) at each point; NaN where A is not finite."""
     rows, size, count = factor.shape

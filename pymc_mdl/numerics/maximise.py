@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_mdl.numerics.gram import solve_each
+
 MAX_ITERATIONS = 200
 SCORING_ITERATIONS = 16
 MARGIN = 1e-13
@@ -102,7 +104,7 @@ def _direction(
         system = (vectors * np.maximum(abs(values), least)[:, None]) @ vectors.swapaxes(1, 2)
         own = np.einsum("pii->pi", system)
     scaled = (gradient * unit)[..., None]
-    step = _solve(system, scaled) * unit
+    step = solve_each(system, scaled)[..., 0] * unit
     for _ in range(3):
         # A coordinate that others drag through its face is held back, and the rest solved anew.
         overshoot = abs(step) / np.maximum(np.where(step < 0, down, up), 1e-200)
@@ -110,17 +112,8 @@ def _direction(
         if not rows.size:
             break
         own[rows] += np.where(overshoot[rows] > 2, np.minimum(overshoot[rows] / 10, 1e12), 0)
-        step[rows] = _solve(system[rows], scaled[rows]) * unit[rows]
+        step[rows] = solve_each(system[rows], scaled[rows])[..., 0] * unit[rows]
     return np.nan_to_num(step, posinf=0, neginf=0)
-
-
-def _solve(system: np.ndarray, target: np.ndarray) -> np.ndarray:
-    try:
-        return np.linalg.solve(system, target)[..., 0]
-    except np.linalg.LinAlgError:
-        # One problem of the batch is singular to the last digit.
-        inverse = np.linalg.pinv(np.nan_to_num(system, posinf=0, neginf=0), hermitian=True)
-        return (inverse @ target)[..., 0]
 
 
 def _moved(problems: Problems, x: np.ndarray, step: np.ndarray, curved: bool) -> np.ndarray:

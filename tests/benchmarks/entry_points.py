@@ -72,6 +72,12 @@ def other_calls():
         mdl.curves.gaussian_mixture(x[:, :2], range(1, 4)),
     )
     recovery = mdl.recovery(models, 200, criteria=["fia", "aic"])
+
+    def regression(k):
+        with pm.Model() as model:
+            pm.Normal("y", x[:, -k:] @ pm.Normal("b", shape=k), observed=x[:, 0])
+        return model
+
     calls = {
         "models.flmp": lambda: mdl.models.flmp(n=20, factors=(5, 7)),
         "models.lim": lambda: mdl.models.lim(n=20, factors=(5, 7)),
@@ -83,12 +89,7 @@ def other_calls():
         "curves.gaussian_mixture": lambda: mdl.curves.gaussian_mixture(x[:, :3], range(1, 7)),
         "curves.markov_mixture": lambda: mdl.curves.markov_mixture((x > 0).tolist(), range(1, 7)),
         "curves.best_subset": lambda: mdl.curves.best_subset(x[:, 1:], x[:, 0]),
-        "curves.scan": lambda: mdl.curves.scan(
-            lambda k: ref.model_of(
-                lambda: pm.Normal("y", x[:, 1 : k + 1] @ pm.Normal("b", shape=k), observed=x[:, 0])
-            ),
-            range(1, 7),
-        ),
+        "curves.scan": lambda: mdl.curves.scan(regression, range(1, 7)),
         "plot_compare": lambda: mdl.plot_compare(table),
         "plot_recovery": lambda: mdl.plot_recovery(recovery),
         "plot_jeffreys": lambda: mdl.plot_jeffreys(models["power"]),

@@ -73,9 +73,8 @@ def integration_models():
 def recovery():
     """FLMP against LIM: 8,000 fits and both volumes; then a long job on one and two cores."""
     options = {"criteria": ("fia", "aic"), "random_seed": 0}
-    print(
-        f"2,000 data sets each: {timed(mdl.recovery, integration_models(), 2000, **options)[0]:.1f} s"
-    )
+    seconds, _ = timed(mdl.recovery, integration_models(), 2000, **options)
+    print(f"2,000 data sets each: {seconds:.1f} s")
     one, two = (
         timed(mdl.recovery, integration_models(), 80_000, cores=n, **options)[0] for n in (1, 2)
     )

@@ -1,5 +1,6 @@
 """`compare_each` against `compare` on models built for each participant."""
 
+import json
 import pickle
 
 import numpy as np
@@ -52,7 +53,9 @@ def test_rows_equal_separate_comparisons():
 def test_one_compilation_a_model_and_one_complexity_a_design(monkeypatch):
     programs, volumes, compile_, integrate = [], [], Program.__init__, volume._integrate_all
     monkeypatch.setattr(
-        Program, "__init__", lambda p, outputs: programs.append(1) or compile_(p, outputs)
+        Program,
+        "__init__",
+        lambda p, outputs, *rest: programs.append(1) or compile_(p, outputs, *rest),
     )
     monkeypatch.setattr(volume, "_integrate_all", lambda *a: volumes.append(1) or integrate(*a))
     counts = []
@@ -111,6 +114,33 @@ def test_what_is_held_fixed_is_listed_and_hidden_responses_are_refused():
     assert table["fia"].notna().all() and table["nml"].isna().all()
     with pytest.raises(errors.ArgumentError, match="'z'"):
         mdl.compare_each(sticky(lambda: 1), {1: {"z": y}})
+
+
+def test_a_limit_taken_from_the_data_must_follow_them():
+    first, second = np.array([0.31, 0.5, 0.62, 0.9]), np.array([0.71, 0.8, 0.95, 1.4])
+
+    def shifted(data):
+        shift = pm.Uniform("shift", 0, data.min())
+        pm.Wald("rt", mu=pm.Uniform("mu", 0.1, 2), lam=1, alpha=shift, observed=data)
+
+    with pytest.raises(errors.HiddenDataError, match="extreme"):
+        mdl.compare_each({"m": model_of(lambda: shifted(first))}, {1: {"rt": second}})
+    table = mdl.compare_each(
+        {"m": model_of(lambda: shifted(pm.Data("d", first)))}, {1: {"rt": second}}
+    )
+    assert table["log_lik"].item() == pytest.approx(
+        mdl.mle(model_of(lambda: shifted(second))).log_likelihood
+    )
+    assert "FIA*" in str(table) and json.dumps(table.attrs)
+
+
+@pytest.mark.slow
+def test_loo_has_one_unit_for_everyone():
+    datasets = {"even": {"y": [20] * 8}, "wild": {"y": [0, 40, 1, 39, 0, 40, 2, 38]}}
+    model = ref.binomial_with(lambda: pm.Uniform("p"), 40, [20] * 8)
+    table = mdl.compare_each({"m": model}, datasets, criteria=["loo"], random_seed=0)
+    assert table.attrs["loo_unit"] == "trial"
+    np.testing.assert_allclose(table["elpd_loo"], 320 * np.log(160 / 321), atol=0.2)
 
 
 def test_a_frame_of_participants_with_their_own_totals():

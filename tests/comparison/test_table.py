@@ -117,6 +117,35 @@ def test_lower_bound_n():
     assert "lower-bound N" in table.at["narrow", "notes"] and "*" in str(table)
 
 
+def test_below_the_lower_bound_no_model_wins_by_default():
+    models = {
+        "narrow": ref.binomial(20, 11, 0.5, 0.6),
+        "fixed": ref.binomial_with(lambda: 0.5, 20, 11),
+        "wide": ref.binomial(20, 11),
+    }
+    table = mdl.compare(models, criteria=["fia"])
+    assert table[["rank", "fia_weight"]].isna().all(axis=None) and "Not ranked" in str(table)
+
+
+@pytest.mark.parametrize("name", ["long", "1|g_sigma", "p(y, n)"])
+def test_any_variable_name(name):
+    model = model_of(lambda: pm.Binomial(f"{name}, y", 10, pm.Uniform(name), observed=[2, 3]))
+    trace = trace_of(**{name: np.random.default_rng(0).beta(6, 16, 4000)})
+    assert (
+        mdl.compare({"m": model}, {"m": trace})[["fia", "nml", "log_evidence"]]
+        .notna()
+        .all(axis=None)
+    )
+
+
+def test_inputs_of_unequal_length_are_named():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("b") * pm.Data("x", X), observed=Y)
+        pm.set_data({"x": X[:10]})
+    with pytest.raises(errors.DataError, match="do not fit"):
+        mdl.mle(model)
+
+
 def test_nml_charges_the_nested_model_less_where_fia_does_not():
     counts = ref.recognition_counts().loc[1]
     models = {"two": ref.recognition(counts), "one": ref.recognition(counts, detect_new=False)}
@@ -212,7 +241,9 @@ def test_each_model_is_read_once_and_each_graph_compiled_once(monkeypatch):
     monkeypatch.setattr(
         Program,
         "__init__",
-        lambda p, outputs: graphs.append(tuple(outputs)) or compile_(p, outputs),
+        lambda p, outputs, *rest: (
+            graphs.append(tuple(outputs) * (1 + len(rest))) or compile_(p, outputs, *rest)
+        ),
     )
     monkeypatch.setattr(pytensor, "function", None)
     pairs = {"flat": rate_model(1, 1), "peaked": rate_model(20, 20)}

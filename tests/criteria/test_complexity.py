@@ -54,6 +54,7 @@ ONE_RATE = {
     "square": lambda: uniform("t", -1, 1) ** 2,
     "partly folded square": lambda: uniform("t", -0.1, 1) ** 2,
     "parabola": lambda: 4 * (t := uniform("t")) * (1 - t),
+    "partly folded parabola": lambda: 4 * (t := uniform("t", 0.45, 1)) * (1 - t),
     "uneven fold": lambda: 6.75 * (t := uniform("t")) * (1 - t) ** 2,
     "periodic": lambda: pt.sin(uniform("t", 0, 10)) ** 2,
     "invalid above one": lambda: uniform("p", 0, 3),

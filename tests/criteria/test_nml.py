@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from scipy import stats
 from scipy.special import logsumexp
@@ -99,6 +100,7 @@ PREVIOUS = np.r_[0, RESPONSES[:-1]]
         lambda: PREVIOUS,
         lambda: 2.0 * PREVIOUS - 1,
         lambda: np.roll(RESPONSES, 3),
+        lambda: np.where(np.arange(80) % 6, PREVIOUS, 0),
         lambda: pm.Data("previous", PREVIOUS),
         lambda: np.where(np.arange(80) % 40, PREVIOUS, 0.5),
     ],
@@ -121,6 +123,23 @@ def test_a_lag_in_a_design_matrix_is_refused_and_a_real_predictor_is_not():
     with pytest.raises(errors.HiddenDataError):
         mdl.nml(regression(PREVIOUS))
     assert mdl.nml(regression(RESPONSES ^ (np.arange(80) % 10 == 0))).se == 0
+
+
+def test_a_one_hot_lag_is_refused_and_the_shape_of_the_data_is_not():
+    choices = np.random.default_rng(0).integers(3, size=60)
+    previous = np.eye(3)[np.roll(choices, 1)]
+    with pytest.raises(errors.HiddenDataError):
+        mdl.nml(
+            model_of(
+                lambda: pm.Categorical("y", logit_p=pm.Uniform("b") * previous, observed=choices)
+            )
+        )
+
+    def shaped():
+        y = pm.Data("responses", RESPONSES[:10])
+        pm.Bernoulli("y", pm.Uniform("p") * pt.ones_like(y) * pt.ones(y.shape[0]), observed=y)
+
+    assert mdl.nml(model_of(shaped)).complexity == pytest.approx(1.5391, abs=1e-4)
 
 
 def test_continuous_data_and_too_much_work():

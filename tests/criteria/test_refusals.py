@@ -31,6 +31,17 @@ def separate_scalars():
     return pt.stack([pm.Normal(f"t{i}", centre) for i in range(6)])[GROUP]
 
 
+def scaled_scalars():
+    return (
+        pm.Normal("m") + pm.HalfNormal("tau") * pt.stack([pm.Normal(f"z{i}") for i in range(6)])
+    )[GROUP]
+
+
+def gaussian_process():
+    covariance = pm.gp.cov.Matern32(1, pm.LogNormal("length"))
+    return pm.gp.Latent(cov_func=covariance).prior("f", np.arange(6.0)[:, None])[GROUP]
+
+
 NO_POINT_FIT = {
     "centred": (lambda: pm.Normal("t", pm.Normal("mu"), 1, shape=6)[GROUP], "hierarchical"),
     "scalars": (separate_scalars, "hierarchical"),
@@ -39,6 +50,8 @@ NO_POINT_FIT = {
         lambda: pt.exp(pm.Normal("tau")) * pm.ZeroSumNormal("z", shape=6)[GROUP],
         "scales",
     ),
+    "scaled scalars": (scaled_scalars, "'tau' scales"),
+    "gaussian process": (gaussian_process, "'length' scales"),
     "correlated": (correlated_effects, "hierarchical"),
     "discrete": (lambda: pm.Bernoulli("flag", 0.5) * pm.Normal("a"), "'flag' is discrete"),
     "change point": (
@@ -71,6 +84,20 @@ def test_what_only_looks_hierarchical_or_jumpy_stands():
     assert mdl.fia(normal(broken_stick)).k == 2
 
 
+def test_pooling_by_a_potential():
+    with normal(lambda: pm.Flat("t", shape=6)[GROUP]) as model:
+        pm.Potential("pool", pm.logp(pm.Normal.dist(pm.Normal("mu")), model["t"]))
+    with pytest.raises(errors.NoPointFitError, match="hierarchical"):
+        mdl.mle(model, potentials={"pool": "prior"})
+
+
+def test_redundancy_that_changes_across_the_region():
+    model = ref.binomial_with(lambda: pt.maximum(pm.Uniform("a"), pm.Uniform("b")))
+    with pytest.raises(errors.NotRegularError, match="changes across"):
+        mdl.fia(model)
+    assert mdl.nml(model).complexity == pytest.approx(1.5391, abs=1e-4)
+
+
 def mixture(sd):
     return model_of(
         lambda: pm.NormalMixture(
@@ -85,6 +112,13 @@ def test_mixtures():
     assert mdl.mle(mixture(lambda: 1.0)).k == 3
     with pytest.raises(errors.NoPointFitError, match="unbounded"):
         mdl.mle(mixture(lambda: pm.HalfNormal("s", shape=2)))
+
+
+def test_a_mixture_of_vectors_is_unbounded_unless_its_scales_are_kept_from_zero():
+    curve = mdl.curves.gaussian_mixture(np.c_[X, Y + 6 * (GROUP < 3)], [2])
+    with pytest.raises(errors.NoPointFitError, match="unbounded"):
+        mdl.mle(curve.to_model(2))
+    assert mdl.mle(mixture(lambda: pm.HalfNormal("s", shape=2)), bounds={"s": (0.5, 9)}).k == 5
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.criteria.geometry.settling import Settled, fitted, settle
 from pymc_mdl.criteria.geometry.structure import REMEDY, Structure
-from pymc_mdl.criteria.geometry.unbounded import is_unbounded
+from pymc_mdl.criteria.geometry.unbounded import can_collapse, is_still_climbing
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.fisher.terms import Observations
 from pymc_mdl.graph.reading import read_model
@@ -22,6 +22,10 @@ from pymc_mdl.graph.support import Bounds
 from pymc_mdl.numerics.gram import gram
 
 MAX_COUPLED = 100
+UNBOUNDED = (
+    "The likelihood is unbounded: it grows for ever as a scale shrinks around some observations. "
+    "Keep that scale away from zero with bounds=, or compare the model by evidence and LOO."
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Analysis:
     def _maxima(self, block: Block, datasets: Sequence[Data]) -> list[tuple]:
         if not datasets:
             return []
+        if can_collapse(block):
+            raise NoPointFitError(UNBOUNDED)
         data = Data(
             tuple(np.concatenate(p, -1) for p in zip(*(d.parts for d in datasets), strict=True))
         )
@@ -103,11 +109,10 @@ class Analysis:
                 "The data have zero probability at every parameter value tried. Check that they "
                 "lie in the likelihood's support, and widen the priors or bounds=."
             )
-        if is_unbounded(block, data, x):
-            raise NoPointFitError(
-                "The likelihood is unbounded: it grows for ever as a scale shrinks around some "
-                f"observations. Keep that scale away from zero with bounds=. Or: {REMEDY}"
-            )
+        if is_still_climbing(block, data, x):
+            raise NoPointFitError(UNBOUNDED)
+        with np.errstate(all="ignore"):
+            x, value = Fitter(block).polished(data, x, value)
         theta = block.place(x[:, None]).theta[:, 0]
         return BlockFit(x, theta, float(value + constant[0]), bool(converged))
 

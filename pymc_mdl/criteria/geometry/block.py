@@ -1,6 +1,7 @@
 """A set of parameters, with the observations that depend on them and on no others."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -34,7 +35,12 @@ class Block:
 
     def within(self, limits: Limits) -> "Block":
         cube = self.cube.on(self.chart.with_limits(limits))
-        return Block(self.description, self.likelihood, cube, self.indicators, self.rank)
+        block = Block(self.description, self.likelihood, cube, self.indicators, self.rank)
+        # The best probes can be hard to find again.
+        theta = self.place(self.typical).theta
+        kept = cube.chart.locate(theta[:, cube.chart.contains(theta)])
+        block.pool = np.hstack([kept[:, : PROBES // 2], block.pool])
+        return block
 
     def allows(self, theta: np.ndarray) -> np.ndarray:
         allowed = np.ones(theta.shape[1], dtype=bool)
@@ -82,9 +88,22 @@ class Block:
         x, inside = self.scatter
         return x[:, inside]
 
+    def add_probes(self, x: np.ndarray) -> None:
+        """Take further points of the region into account, if they show a higher rank."""
+        if x.size:
+            with suppress(NumericalError):
+                probed = self._probe(x)
+                if (rank := generic_rank(probed[1])) > self.rank:
+                    self.rank, self._probed = rank, probed
+                    self.pool = np.hstack([x, self.pool])
+                    del self.typical
+
     @cached_property
     def _probed(self) -> tuple[np.ndarray, np.ndarray]:
-        x = self.pool[:, :PROBES]
+        return self._probe(self.pool[:, :PROBES])
+
+    def _probe(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The points with finite information, and its singular values there."""
         slope = self.cube.constrained(self.cube.unconstrained(x))[1]
         values, finite = [], []
         for chunk in self.likelihood.chunks(x.shape[1], self.size):

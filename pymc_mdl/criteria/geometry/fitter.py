@@ -106,6 +106,27 @@ class Fitter:
                 own[doubtful[better]] = new[better]
         return best
 
+    def polished(self, data: Data, x: np.ndarray, value: float) -> tuple[np.ndarray, float]:
+        """Scoring steps by SVD of the factor, for a design too collinear for its Gram matrix."""
+        problem, only = self._problems(data, np.zeros(1, int), 0), np.zeros(1, int)
+        for _ in range(20 if problem.has_metric else 0):
+            factor = self.block.factor(x[:, None])[0][:, :, 0]
+            lengths = np.linalg.norm(factor, axis=0)
+            if not (np.isfinite(lengths) & (lengths > 0)).all():
+                break
+            _, values, axes = np.linalg.svd(np.linalg.qr(factor / lengths, mode="r"))
+            values, axes = values[: self.block.rank], axes[: min(self.block.rank, len(values))]
+            if not values.size or not 1e-14 < values[-1] < 1e-4:
+                break
+            gradient = problem.derivatives(x[None], only)[1][0]
+            step = axes.T @ (axes @ (gradient / lengths) / values**2) / lengths
+            trials = problem.clipped(x + np.array([[1], [0.5], [0.1]]) * step)
+            reached = problem.value(trials, only.repeat(3))
+            if not reached.max() > value + 1e-9:
+                break
+            x, value = trials[reached.argmax()], reached.max()
+        return x, value
+
     def starts_needed(self, data: Data) -> int:
         """How many starts data sets like these need, from a thorough fit of some of them."""
         affordable = 3e6 / (self.likelihood.cost * self.block.size)

@@ -128,6 +128,12 @@ def _growing_along_lines(block: Block) -> np.ndarray:
     x, slope = cube.constrained(s.reshape(size, -1))
     with np.errstate(all="ignore"):
         logs = (VolumeElement(block).in_box(x)[0] + np.log(slope).sum(0)).reshape(s.shape[1:])
+        for level in range(2, levels.shape[2]):
+            # Where the information overflows, it is taken to go on as it was going.
+            run = np.diff(levels[:, :, level - 2 : level + 1])[..., None]
+            trend = (logs[:, :, level - 1] - logs[:, :, level - 2]) * run[:, :, 1] / run[:, :, 0]
+            failed = ~(logs[:, :, level] < np.inf)
+            logs[:, :, level][failed] = (logs[:, :, level - 1] + trend)[failed]
         logs = np.where(logs < np.inf, logs, -np.inf)
         logs = np.fmax(logs - logs.max((0, 2), keepdims=True), -700)
         # Between levels the log density is taken as linear, which is exact for a power law.

@@ -11,17 +11,18 @@ from scipy.sparse.csgraph import connected_components
 
 from pymc_mdl.core.errors import MDLError, NoPointFitError, TooLargeError
 from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.rank import probe_near_fit, scaled_effects
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import ModelGraphs
 from pymc_mdl.graph.batched import Program, unbatch
-from pymc_mdl.graph.dependence import pooled_by_prior, smoothness
+from pymc_mdl.graph.dependence import may_jump, pooled_by_prior
 from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.new_data import check_shapes
 from pymc_mdl.graph.prior_range import rough_quantiles
 from pymc_mdl.graph.support import Bounds, checked_bounds, read_support, region_variables
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.cube import Cube
-from pymc_mdl.numerics.gram import unit_columns
 from pymc_mdl.numerics.jumps import has_jump
 
 MAX_PARAMETERS = 1000
@@ -41,7 +42,15 @@ class Structure:
         self.coordinates = self.graphs.coordinates
         self.size = len(self.coordinates.labels)
         self.support = read_support(description, self.coordinates, bounds)
-        self.likelihood = Likelihood.read(description)
+        try:
+            self._read_likelihood()
+        except (ValueError, IndexError) as error:
+            if not isinstance(error, MDLError):
+                check_shapes(description)
+            raise
+
+    def _read_likelihood(self) -> None:
+        self.likelihood = Likelihood.read(self.description)
         self._memo: dict[Any, Any] = {}
         self.reference = np.zeros(self.size)
         self.blocks: list[Block] = []
@@ -60,15 +69,13 @@ class Structure:
         prior = rough_quantiles(self.description, self.coordinates, open_sided)
         smooth = np.isinf(self.support.natural).all(0)
         whole = Cube(Chart(limits, np.arange(self.size), self.reference), prior, smooth)
-        may_jump, may_be_flat = smoothness(self.graphs.roots, [self.graphs.theta])
-        # Flat pieces can hide a difference between rows from all but a few points.
-        x = whole.scatter(128 if may_be_flat else 16, np.random.default_rng(0))
+        x = whole.scatter(32, np.random.default_rng(0))
         probes = whole.chart.place(x).theta
         self.reference = probes[:, np.isfinite(probes).all(0).argmax()]
-        if may_jump:
+        if may_jump(self.graphs.roots, self.graphs.theta):
             self._check_continuity(probes)
-        self.likelihood = self.likelihood.merged(probes)
-        pattern = self.likelihood.dependence(probes)
+        self.likelihood = self.likelihood.merged(self.size)
+        pattern = self.likelihood.dependence(probes[:, :16])
         ties = [np.isin(np.arange(self.size), i.positions) for i in self.support.indicators]
         links = csr_array(np.vstack([pattern, limits.links(), *ties]).astype(float))
         count, labels = connected_components(links.T @ links, directed=False)
@@ -81,12 +88,14 @@ class Structure:
             own = [i for i in self.support.indicators if np.isin(i.positions, positions).all()]
             block = Block(self.description, self.likelihood.restricted(groups), cube, own)
             if not self.has_potential and block.rank < block.size:
-                self._check_scaled_effects(block)
+                if found := scaled_effects(block, self.coordinates):
+                    raise _hierarchical(f"{found[0]!r} scales", found[1])
+                probe_near_fit(block)
             self.blocks.append(block)
         self.constant = self.likelihood.restricted(~pattern.any(1))
 
     def _check_continuity(self, probes: np.ndarray) -> None:
-        signature, (start, end) = self.likelihood.signature, np.split(probes[:, :32], 2, axis=1)
+        signature, (start, end) = self.likelihood.signature, np.split(probes, 2, axis=1)
         if not has_jump(signature, start, end):
             return
         culprits = []
@@ -99,24 +108,6 @@ class Structure:
             f"The likelihood jumps as {', '.join(culprits) or 'a parameter'} moves, as at a change "
             f"point, so Fisher information does not describe it. {REMEDY}"
         )
-
-    def _check_scaled_effects(self, block: Block) -> None:
-        """Non-centred random effects: moving one scalar is the same as rescaling a vector."""
-        theta, slopes, _ = block.place(block.typical[:, :1])
-        factor = self.likelihood.factor(theta, slopes)[0]
-        columns = unit_columns(factor)[0]
-        for parameter in self.coordinates.parameters:
-            own = np.isin(block.chart.positions, parameter.positions)
-            if own.sum() < 2 or parameter.kind not in ("natural", "zero sum"):
-                continue
-            scaled = factor[:, own, 0] * theta[block.chart.positions[own], 0]
-            shares = np.linalg.lstsq(scaled, columns[:, ~own], rcond=1e-10)[0]
-            exact = np.linalg.norm(scaled @ shares - columns[:, ~own], axis=0) < 1e-7
-            for position, share in zip(block.chart.positions[~own][exact], shares.T[exact]):  # noqa: B905
-                used = share[abs(share) > 1e-6 * abs(share).max()]
-                if len(used) > 1 and np.allclose(used, used[0], rtol=1e-5, atol=0):
-                    [scale] = self.coordinates.names([position])
-                    raise _hierarchical(f"{scale!r} scales", parameter.variable.name)
 
     def remembered[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for the design. A refusal is remembered too."""
@@ -178,12 +169,12 @@ def _check_variables(description: ModelDescription) -> None:
         if variable.imputed:
             raise NoPointFitError(
                 f"The likelihood needs the missing values {variable.name!r}, which are not "
-                f"parameters. Drop the incomplete rows. Or: {REMEDY}"
+                f"parameters. Drop the incomplete rows, or compare the model by evidence and LOO."
             )
         if variable.discrete:
             raise NoPointFitError(
                 f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
-                f"Sum it out of the likelihood. Or: {REMEDY}"
+                f"Sum it out of the likelihood, or compare the model by evidence and LOO."
             )
     if pooled := pooled_by_prior(description):
         raise _hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
@@ -191,5 +182,5 @@ def _check_variables(description: ModelDescription) -> None:
     if size > MAX_PARAMETERS:
         raise TooLargeError(
             f"{size} parameters are past the limit of {MAX_PARAMETERS}. Use compare_each "
-            f"for separate participants. Or: {REMEDY}"
+            f"for separate participants, or compare the model by evidence and LOO."
         )

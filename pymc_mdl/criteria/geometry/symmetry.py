@@ -58,7 +58,9 @@ def counted_once(settled: Settled) -> Counted:
 def _targets(settled: Settled) -> np.ndarray:
     """Box points spread as the volume is, so that a partial overlap is met in proportion."""
     block, sample = settled.block, settled.pilot
-    count = int(np.clip(8000 / (block.likelihood.cost * block.size), 4, 32))
+    count = int(
+        np.clip(8000 / (block.likelihood.cost * block.size), 4, 32 if block.size > 2 else 128)
+    )
     chosen = np.searchsorted(sample.weights.cumsum(), (np.arange(count) + 0.5) / count)
     return block.cube.to_box(sample.points[:, chosen])[0]
 
@@ -147,12 +149,15 @@ def _affine_map(block: Block, first: np.ndarray, second: np.ndarray) -> Map:
 
 def _is_symmetry(block: Block, affine: Map) -> bool:
     own = block.place(block.typical[:, :4]).theta[block.chart.positions]
-    points = block.chart.embed(np.hstack([own, _apply(affine, own)]))
-    before, after = np.split(block.likelihood.signature(points), 2, axis=1)
+    image = _apply(affine, own)
+    points = block.chart.embed(np.hstack([own, image, 0.63 * own + 0.37 * image]))
+    before, after, between = np.split(block.likelihood.signature(points), 3, axis=1)
     known = np.isfinite(before)
+    # Judged against the change on the way there, since a parameter may have little effect at all.
     with np.errstate(invalid="ignore"):
-        error = abs(after - before)[known].sum()
-        return bool(error <= 1e-4 * np.nansum(abs(np.diff(np.where(known, before, np.nan)))))
+        change = np.nan_to_num(abs(between - before), nan=1, posinf=1)[known].sum()
+        rounding = 1e-12 * abs(before[known]).sum()
+        return bool(change > rounding and abs(after - before)[known].sum() <= 1e-4 * change)
 
 
 def _in_region(block: Block, own: np.ndarray) -> np.ndarray:
@@ -223,9 +228,16 @@ def _without_reflections(settled: Settled) -> Counted:
         )
     while (half := _reflected_half(block)) is not None:
         block, copies = block.within(block.chart.limits.narrowed(*half)), 2 * copies
+        if copies > MAX_COPIES:
+            raise _refusal(f"in more than {MAX_COPIES} copies")
     if copies > 1:
         settled = replace(fitted(block, np.full_like(settled.cut, np.nan)), cut=settled.cut)
     element = VolumeElement(block)
+    if not element.fibres.steady:
+        raise NotRegularError(
+            "Which parameters are redundant changes across the region, as under a maximum, so the "
+            "volume of the distributions is not known. Use NML or the evidence."
+        )
     pinned = element.fibres.order[block.rank :]
     for target in _targets(settled).T[:: max(len(_targets(settled).T) // 2, 1)]:
         pool = block.pool.copy()

@@ -2,58 +2,60 @@
 
 import numpy as np
 
+from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.criteria.geometry.block import Block
-from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.fisher.density_component import DensityComponent
 from pymc_mdl.fisher.likelihood import Data
-from pymc_mdl.fisher.mixtures import is_mixture
+from pymc_mdl.fisher.mixtures import has_free_components
 
 
-def is_unbounded(block: Block, data: Data, x: np.ndarray) -> bool:
-    """Whether the likelihood keeps climbing at the fit `x`, or at a spike on one observation."""
-    densities = [c for c in block.likelihood.densities if c.term.is_continuous]
-    if not densities:
+def _along(block: Block, x: np.ndarray, side: int, offsets: np.ndarray) -> np.ndarray:
+    """θ at offsets from `x` along one side, in unconstrained units."""
+    path = np.repeat(block.cube.unconstrained(x[:, None]), len(offsets), axis=1)
+    path[side] += offsets
+    return block.place(block.cube.constrained(path)[0]).theta
+
+
+def is_still_climbing(block: Block, data: Data, x: np.ndarray) -> bool:
+    """Whether the fit rises steadily, on a log scale, toward an extreme coordinate's limit."""
+    if not any(component.term.is_continuous for component in block.likelihood.densities):
         return False
-    fitter, candidates = Fitter(block), [x[None]]
-    for component in densities:
-        if component.term.observed is not None and is_mixture(component.term.observed):
-            candidates.append(
-                _spikes(fitter, data, fitter.likelihood.components.index(component), x)
-            )
-    return any(_still_climbing(fitter, data, point) for point in np.concatenate(candidates))
-
-
-def _spikes(fitter: Fitter, data: Data, index: int, x: np.ndarray) -> np.ndarray:
-    """Fits to data that repeat one observation so often that a component collapses onto it."""
-    part = data.parts[index]
-    repeated = []
-    for row in np.unique(np.linspace(0, len(part) - 1, 3).astype(int)):
-        copy = part.copy()
-        copy[np.arange(len(part)) % 3 > 0] = part[row]
-        repeated.append(copy)
-    parts = list(data.parts)
-    parts[index] = np.concatenate(repeated, axis=-1)
-    found = fitter.from_starts(Data(tuple(parts)), range(4), 1e-6)
-    return found.x[np.isfinite(found.value)]
-
-
-def _still_climbing(fitter: Fitter, data: Data, x: np.ndarray) -> bool:
-    """Whether backing a thousandfold away from an extreme coordinate's limit loses several nats."""
-    block = fitter.block
     s = block.cube.unconstrained(x[:, None])[:, 0] - np.log(block.scale) * block.cube.half_line
-    extreme = np.flatnonzero(~block.chart.real & (abs(s) > 16))
-    logged = np.flatnonzero(block.chart.real & (abs(s) > 16))
-    steps = np.zeros((block.size, 1 + len(extreme) + len(logged)))
-    moved = np.concatenate([extreme, logged])
-    steps[moved, 1 + np.arange(len(moved))] = -np.sign(s[moved]) * np.log(1000)
-    if not moved.size:
-        return False
-    start = block.cube.unconstrained(x[:, None])
-    points = block.cube.constrained(np.hstack([start + steps, start + 2 * steps[:, 1:]]))[0]
-    values = block.likelihood.value(block.place(points).theta, data)
-    with np.errstate(invalid="ignore"):
-        first, second = (
-            values[0] - values[1 : 1 + len(moved)],
-            -np.subtract(*values[1:].reshape(2, -1)[::-1]),
-        )
-        # A density's height is a power of its scale, so equal steps lose equal amounts.
-        return bool(((first > 2) & (second < 1.5 * first) & (second > 0.3 * first)).any())
+    for side in np.flatnonzero(abs(s) > 12).tolist():
+        theta = _along(block, x, side, np.sign(s[side]) * np.array([-10, -5, 0, 0.5]))
+        with np.errstate(invalid="ignore"):
+            first, second, last = np.diff(block.likelihood.value(theta, data))
+        # A density's height is a power of its scale, so equal steps gain equal amounts.
+        at_rounding = abs(s[side]) > 28
+        if second > 2 and 0.3 * second < first < 1.5 * second and (last > 0 or at_rounding):
+            return True
+    return False
+
+
+def can_collapse(block: Block) -> bool:
+    """Whether one component of a mixture can shrink onto a point while others hold the rest."""
+    originals = {observed.name: observed for observed in block.description.observed}
+    for component in block.likelihood.densities:
+        observed = originals.get(component.term.name)
+        if observed is None or observed.discrete:
+            continue
+        if has_free_components(block.description, observed) and any(
+            _sharpens(block, component, side, sign)
+            for side in range(block.size)
+            for sign in (-1, 1)
+        ):
+            return True
+    return False
+
+
+def _sharpens(block: Block, component: DensityComponent, side: int, sign: int) -> bool:
+    theta = _along(block, block.typical[:, 0], side, sign * np.array([8.0, 16.0]).repeat(4))
+    with np.errstate(all="ignore"):
+        try:
+            simulated = component.simulate(theta, np.random.default_rng(0))
+        except (UnsupportedModelError, ValueError):
+            return False
+        near, far = np.nanmax(component.pointwise(theta, simulated).reshape(-1, 2, 4), axis=(0, 2))
+        before, after = component.value(theta[:, ::4], component.data)
+        # Its own draws grow ever more probable, and the real data no less.
+        return bool(far - near > 3 and after > before - 1)

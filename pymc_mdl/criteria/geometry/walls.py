@@ -27,7 +27,9 @@ class Walls:
         crossed = np.flatnonzero((values > 0).any(1) & (values < -1e-9).any(1))
         self.rows = crossed
         if crossed.size:
-            self.rows = crossed[np.unique(fingerprint(values[crossed], 0), return_index=True)[1]]
+            self.rows = crossed[
+                np.unique(fingerprint(values[crossed, :, None]), return_index=True)[1]
+            ]
         kept = height[self.rows]
         self.function = description.compile([graphs.theta, graphs.step], [kept, graphs.slope(kept)])
 

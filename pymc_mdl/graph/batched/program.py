@@ -1,6 +1,6 @@
 """Orders a graph's nodes into steps, folds what is constant, and runs the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,7 @@ class Function:
 class Program:
     """A compiled graph, which serves any number of data sets through `bind`."""
 
-    def __init__(self, outputs: Sequence[Variable]) -> None:
+    def __init__(self, outputs: Sequence[Variable], kernels: Callable = kernel_for) -> None:
         self.steps: list[Step] = []
         self.constants: list[Any] = []
         self.roots: dict[Variable, int] = {}
@@ -88,7 +88,7 @@ class Program:
             key = (id(node.op) if hasattr(node.op, "fgraph") else node.op, reads)
             if key not in seen:
                 seen[key] = tuple(new_slot() for _ in node.outputs)
-                self.steps.append(Step(kernel_for(node.op, node), reads, seen[key]))
+                self.steps.append(Step(kernels(node.op, node), reads, seen[key]))
             slot_of.update(zip(node.outputs, seen[key], strict=True))
         self.outputs = [slot(output) for output in outputs]
 
@@ -116,7 +116,8 @@ class Program:
             if root not in values:
                 raise UnsupportedModelError(
                     f"The graph uses {root}, which is neither a variable nor data of the model. "
-                    "Define every random variable inside the model, by name."
+                    "Name every random variable in the model, and pass those that a scan uses "
+                    "through non_sequences=."
                 )
             slots[slot] = lift(values[root]) if is_numeric(root) else values[root]
         remaining = []

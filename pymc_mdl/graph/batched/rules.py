@@ -170,14 +170,14 @@ def _dimshuffle(op: Any, node: Apply) -> Kernel:
     return lambda x: x.transpose(order)[index]
 
 
-def _axes(op: Any, node: Apply) -> tuple[int, ...]:
+def reduced_axes(op: Any, node: Apply) -> tuple[int, ...]:
     ndim = node.inputs[0].ndim
     return tuple(range(ndim)) if op.axis is None else tuple(a % ndim for a in np.ravel(op.axis))
 
 
 @kernel_for.register(elemwise.CAReduce)
 def _reduce(op: Any, node: Apply) -> Kernel:
-    axes, dtype = _axes(op, node), node.outputs[0].dtype
+    axes, dtype = reduced_axes(op, node), node.outputs[0].dtype
     if isinstance(op, math.ProdWithoutZeros):
         return lambda x: np.where(x == 0, 1, x).prod(axes, dtype=dtype)
     ufunc = getattr(np, op.scalar_op.nfunc_spec[0])
@@ -188,7 +188,7 @@ def _reduce(op: Any, node: Apply) -> Kernel:
 
 @kernel_for.register(math.Argmax)
 def _argmax(op: Any, node: Apply) -> Kernel:
-    axes = _axes(op, node)
+    axes = reduced_axes(op, node)
     return (lambda x: x.argmax(axes[0])) if len(axes) == 1 else looped(op, node)
 
 
@@ -200,19 +200,19 @@ def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 
 @kernel_for.register(special.LogSumExp)
 def _log_sum_exp(op: Any, node: Apply) -> Kernel:
-    axes = _axes(op, node)
+    axes = reduced_axes(op, node)
     return lambda x: _logsumexp(x, axes).squeeze(axes)
 
 
 @kernel_for.register(special.LogSoftmax)
 def _log_softmax(op: Any, node: Apply) -> Kernel:
-    axes = _axes(op, node)
+    axes = reduced_axes(op, node)
     return lambda x: x - _logsumexp(x, axes)
 
 
 @kernel_for.register(special.Softmax)
 def _softmax(op: Any, node: Apply) -> Kernel:
-    axes = _axes(op, node)
+    axes = reduced_axes(op, node)
     return lambda x: scipy_special.softmax(x, axes)
 
 

@@ -1,0 +1,128 @@
+"""Raw predictors and vague priors, which saturate a model nearly everywhere in its region."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from scipy import integrate, optimize, special, stats
+
+import pymc_mdl as mdl
+from tests.reference_models import model_of
+
+RNG = np.random.default_rng(0)
+YES = np.array([1, 1, 5, 15, 25, 29, 29])
+
+
+@pytest.mark.parametrize(
+    ("prior", "centre"),
+    [
+        (lambda: pm.Uniform("m", 0, 100), 20),
+        (lambda: pm.Normal("m", 0, 10), 50),
+        (lambda: pm.Normal("m", 0, 1000), 50),
+    ],
+)
+def test_threshold_in_a_wide_range(prior, centre):
+    x = centre + np.arange(-3.0, 4)
+    model = model_of(
+        lambda: pm.Binomial("y", 30, 0.02 + 0.96 * pm.math.invprobit(x - prior()), observed=YES)
+    )
+
+    def density(m):
+        p = 0.02 + 0.96 * special.ndtr(x - m)
+        return np.sqrt(
+            np.sum(30 * (0.96 * stats.norm.pdf(x - m)) ** 2 / (p * (1 - p))) / (2 * np.pi)
+        )
+
+    result = mdl.fia(model, random_seed=0)
+    assert result.k == 1
+    assert result.log_likelihood == pytest.approx(
+        stats.binom.logpmf(YES, 30, 0.02 + 0.96 * special.ndtr(x - centre)).sum()
+    )
+    if not result.region.cut:
+        assert result.complexity == pytest.approx(
+            np.log(integrate.quad(density, centre - 15, centre + 15)[0]), abs=0.03
+        )
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+@pytest.mark.parametrize(("low", "high", "degree"), [(20, 80, 2), (100, 900, 1), (1000, 9000, 1)])
+def test_regression_on_raw_predictors(link, low, high, degree):
+    x = np.linspace(low, high, 200)
+    standard = np.vander((x - x.mean()) / x.std(), degree + 1)
+    y = np.random.default_rng(1).random(200) < special.expit(standard[:, -2])
+    inverse, log_cdf = (
+        (pm.math.sigmoid, special.log_expit)
+        if link == "logit"
+        else (pm.math.invprobit, special.log_ndtr)
+    )
+    design = np.vander(x, degree + 1)
+    fit = mdl.mle(
+        model_of(
+            lambda: pm.Bernoulli(
+                "y", inverse(design @ pm.Normal("b", 0, 10, shape=degree + 1)), observed=y
+            )
+        )
+    )
+    best = optimize.minimize(
+        lambda b: -log_cdf((2 * y - 1) * (standard @ b)).sum(), np.zeros(degree + 1)
+    )
+    assert fit.k == degree + 1 and fit.log_likelihood == pytest.approx(-best.fun, abs=1e-4)
+
+
+def test_long_delays_stay_apart():
+    days, y = np.array([1, 30, 180, 365, 1825]), np.array([20, 19, 14, 9, 3])
+    model = model_of(
+        lambda: pm.Binomial("y", 20, 0.1 + 0.89 * pt.exp(-pm.Uniform("k") * days), observed=y)
+    )
+    rates = np.geomspace(1e-4, 1e-1, 20001)[:, None]
+    best = stats.binom.logpmf(y, 20, 0.1 + 0.89 * np.exp(-rates * days)).sum(1).max()
+    assert mdl.mle(model).log_likelihood == pytest.approx(best, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        np.vander(np.linspace(100, 1000, 30), 3),
+        np.c_[np.ones(30), np.arange(30) % 2, np.linspace(2e4, 9e4, 30)],
+    ],
+)
+def test_a_small_effect_is_no_sign_flip(design):
+    model = model_of(
+        lambda: pm.Normal(
+            "y", design @ pm.Uniform("b", -10, 10, shape=3), observed=RNG.normal(size=30)
+        )
+    )
+    expected = np.log(abs(np.linalg.det(np.linalg.qr(design, mode="r")))) + 3 * np.log(
+        20 / np.sqrt(2 * np.pi)
+    )
+    assert mdl.fia(model, random_seed=0).complexity == pytest.approx(expected, abs=0.01)
+
+
+def test_collinear_design():
+    year, y = np.arange(1990.0, 2020), RNG.normal(size=30)
+    model = model_of(
+        lambda: pm.Normal("y", np.vander(year, 4) @ pm.Normal("b", shape=4), observed=y)
+    )
+    fitted = np.polyval(np.polyfit(year - 2005, y, 3), year - 2005)
+    assert mdl.mle(model).log_likelihood == pytest.approx(
+        stats.norm.logpdf(y, fitted).sum(), abs=1e-3
+    )
+
+
+def test_tiny_data_are_not_an_unbounded_likelihood():
+    y = 1e-9 * RNG.normal(size=20)
+    fit = mdl.mle(model_of(lambda: pm.Normal("y", pm.Normal("m"), pm.HalfNormal("s"), observed=y)))
+    assert fit.point["s"] == pytest.approx(y.std(), rel=1e-3)
+
+
+def test_information_that_overflows_is_cut():
+    seconds = 0.3 + RNG.lognormal(-1, 0.4, 60)
+
+    def shifted(mu, sd, shift, size):
+        return pm.LogNormal.dist(mu, sd, size=size) + shift
+
+    def body():
+        parameters = pm.Normal("mu"), pm.HalfNormal("sd"), pm.Uniform("shift", 0, 0.3)
+        pm.CustomDist("rt, s", *parameters, dist=shifted, observed=seconds)
+
+    assert "sd" in mdl.fia(model_of(body), random_seed=0).region.cut
