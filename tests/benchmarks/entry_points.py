@@ -115,7 +115,7 @@ def sample_then_compare():
 
 def overheads():
     """The cost of importing, and of a table beside the sampling that it follows."""
-    code = "import time, pymc; t = time.perf_counter(); import pymc_mdl{}; print(time.perf_counter() - t)"
+    code = "import pymc; from time import time; t = time(); import pymc_mdl{}; print(time() - t)"
     for extra in ("", "; pymc_mdl.jeffreys_volume", "; pymc_mdl.compare"):
         seconds = float(subprocess.check_output([sys.executable, "-c", code.format(extra)]))
         print(f"import pymc_mdl{extra}: {seconds:.3f} s")

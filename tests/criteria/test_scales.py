@@ -126,3 +126,24 @@ def test_information_that_overflows_is_cut():
         pm.CustomDist("rt, s", *parameters, dist=shifted, observed=seconds)
 
     assert "sd" in mdl.fia(model_of(body), random_seed=0).region.cut
+
+
+def test_two_parameters_that_matter_only_in_a_corner():
+    days, y = np.array([7, 30, 180, 365, 1825]), np.array([19, 18, 12, 5, 1])
+
+    def body():
+        value = 100 * pt.exp(-pm.Uniform("k") * days) - 45
+        pm.Binomial("y", 20, logit_p=pm.Uniform("gain", 0, 5) * value, observed=y)
+
+    assert mdl.mle(model_of(body)).k == 2
+
+
+@pytest.mark.parametrize("prior", [lambda: pm.Flat("m"), lambda: pm.Normal("m", 0, 10)])
+def test_data_far_outside_the_prior_are_refused_until_bounds_are_given(prior):
+    x = np.arange(497.0, 504)
+    model = model_of(
+        lambda: pm.Binomial("y", 30, 0.02 + 0.96 * pm.math.invprobit(x - prior()), observed=YES)
+    )
+    with pytest.raises(mdl.errors.NumericalError, match="scale of the data"):
+        mdl.fia(model)
+    assert mdl.mle(model, bounds={"m": (400, 600)}).point["m"] == pytest.approx(500)

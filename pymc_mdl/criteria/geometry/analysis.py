@@ -154,7 +154,7 @@ class Analysis:
     def settled(self, block: Block) -> Settled:
         """The block's region, with any cut widened to hold a finite maximum."""
         plain = settled_block(self.structure, block)
-        if np.isnan(plain.cut).all() or not self.widens:
+        if not self.widens or (np.isnan(plain.cut).all() and block.chart.bounded.all()):
             return plain
         try:
             theta = self.free_fit(block).theta
@@ -162,6 +162,7 @@ class Analysis:
             return plain
         precision = np.zeros(len(theta))
         precision[block.chart.positions] = self._precision(block)
+        self._check_reach(plain.block, theta, precision)
         with np.errstate(invalid="ignore"):
             beyond = np.stack([plain.cut[0] - theta, theta - plain.cut[1]])
             # A maximum at infinity lies on a plateau, a negligible distance from the cut.
@@ -172,13 +173,31 @@ class Analysis:
         key = ("widened", block, cut.tobytes())
         return self.structure.remembered(key, lambda: fitted(block, cut, plain.proposal))
 
+    def _check_reach(self, block: Block, theta: np.ndarray, precision: np.ndarray) -> None:
+        """A volume that seemed to settle cannot have seen a sharp maximum beyond its wide range."""
+        chart, own = block.chart, block.chart.positions
+        x = chart.locate(theta[:, None])
+        s = block.cube.unconstrained(x)[:, 0]
+        beyond = (s > block.cube.ends[1]) | (chart.real & (s < block.cube.ends[0]))
+        lost = own[beyond & block.cube.open & (abs(x[:, 0]) * precision[own] > 1)]
+        if lost.size:
+            names = ", ".join(map(repr, self.structure.coordinates.names(lost)))
+            raise NumericalError(
+                f"The best fit of {names} lies far outside its prior, where the volume was not "
+                "explored. Put the prior on the scale of the data, or pass bounds=."
+            )
+
     def fit(self, block: Block) -> BlockFit:
         """The maximum within the block's region, which matters only for a fit that runs away."""
         free = self.free_fit(block)
         chart = block.chart
         at_edge = (free.x - chart.box_lower < 1e-9) | (chart.box_upper - free.x < 1e-9)
-        if block.likelihood.missing_information is not None or not (
-            at_edge.any() or (self._precision(block) * (block.scale + abs(free.x)) < 0.1).any()
+        if (
+            not block.rank
+            or block.likelihood.missing_information is not None
+            or not (
+                at_edge.any() or (self._precision(block) * (block.scale + abs(free.x)) < 0.1).any()
+            )
         ):
             return free
         try:

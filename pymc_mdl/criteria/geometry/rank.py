@@ -1,9 +1,11 @@
 """What an apparent loss of rank means: random effects, saturated probes, or true redundancy."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
+from pymc_mdl.core.errors import DataError, NumericalError
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.fisher.count_component import CountComponent
@@ -14,8 +16,14 @@ from pymc_mdl.numerics.gram import unit_columns
 
 def scaled_effects(block: Block, coordinates: Coordinates) -> tuple[str, str] | None:
     """The names of a scale and of the non-centred random effects that it is redundant with."""
+    # At any one point a length scale may have no effect.
+    points = block.typical.T[:: max(block.typical.shape[1] // 6, 1)][:4]
+    return next(filter(None, (_scaled_at(block, coordinates, x) for x in points)), None)
+
+
+def _scaled_at(block: Block, coordinates: Coordinates, x: np.ndarray) -> tuple[str, str] | None:
     positions = block.chart.positions
-    theta, slopes, _ = block.place(block.typical[:, :1])
+    theta, slopes, _ = block.place(x[:, None])
     factor = block.likelihood.factor(theta, slopes)[0]
     columns = unit_columns(factor)[0]
     for name, own in _vectors(block, coordinates):
@@ -54,27 +62,45 @@ def _vectors(block: Block, coordinates: Coordinates) -> list[tuple[str, np.ndarr
     return [(name, own) for name, own in masks if 1 < own.sum() < block.size]
 
 
-def probe_near_fit(block: Block) -> None:
+def confirm_rank(block: Block, coordinates: Coordinates) -> None:
     """Add probes where the data are informative, which a vague prior's own points can all miss."""
     likelihood = block.likelihood
     parts = []
     for component in likelihood.components:
         if isinstance(component, CountComponent):
-            # Even counts keep the fit away from saturation, whatever was observed.
-            parts.append(
-                component.cell_totals / np.repeat(component.sizes, component.sizes)[:, None]
-            )
+            # Blending in even counts keeps a fit away from saturation.
+            even = component.cell_totals / np.repeat(component.sizes, component.sizes)[:, None]
+            seen = even
+            with suppress(DataError):
+                seen = component.summarise(likelihood.observations)[0]
+            parts.append(seen + (even - seen) * [0.05, 0.5])
         else:
             parts.append(component.summarise(likelihood.observations)[0])
-    rng = np.random.default_rng(0)
-    [x], [value], _ = Fitter(block).fit(Data(tuple(parts)), 2, 1e-2)
-    if value == -np.inf:
-        return
+    found = Fitter(block).fit(Data(tuple(parts)), 2, 1e-2)
+    for x in found.x[np.isfinite(found.value)]:
+        block.add_probes(_around(block, x[:, None]))
+    if block.rank == 0 and _changes_far_out(block):
+        names = ", ".join(map(repr, coordinates.names(block.chart.positions)))
+        raise NumericalError(
+            f"The likelihood is flat wherever the prior of {names} has its mass, and changes only "
+            "far outside. Put the prior on the scale of the data, or pass bounds=."
+        )
+
+
+def _around(block: Block, x: np.ndarray) -> np.ndarray:
     lower, upper = block.chart.box_lower[:, None], block.chart.box_upper[:, None]
-    x = x[:, None].clip(lower + 1e-6 * block.scale[:, None], upper - 1e-6 * block.scale[:, None])
+    scale = block.scale[:, None]
+    x = x.clip(lower + 1e-6 * scale, upper - 1e-6 * scale)
     with np.errstate(all="ignore"):
-        step = np.fmin(0.3 / np.linalg.norm(block.factor(x)[0], axis=0), 0.3 * block.scale[:, None])
-    near = x + np.minimum(step, np.minimum(x - lower, upper - x)) * rng.uniform(
-        -0.9, 0.9, (block.size, 12)
-    )
-    block.add_probes(near[:, block.inside(near)])
+        step = 0.3 * np.fmin(1 / np.linalg.norm(block.factor(x)[0], axis=0), scale)
+    step = np.minimum(step, np.minimum(x - lower, upper - x))
+    near = x + step * np.random.default_rng(0).uniform(-0.9, 0.9, (block.size, 12))
+    return near[:, block.inside(near)]
+
+
+def _changes_far_out(block: Block) -> bool:
+    far = np.where(block.chart.real, 1e8, 18.0) * np.eye(block.size)
+    x = np.hstack([block.pool, block.cube.constrained(np.hstack([far, -far]))[0]])
+    with np.errstate(all="ignore"):
+        values = block.likelihood.signature(block.place(x).theta)
+        return bool((abs(values - values[:, :1]) > 1e-4 * (1 + abs(values[:, :1]))).any())

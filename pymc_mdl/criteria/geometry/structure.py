@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pymc_mdl.core.errors import MDLError, NoPointFitError, TooLargeError
 from pymc_mdl.criteria.geometry.block import Block
-from pymc_mdl.criteria.geometry.rank import probe_near_fit, scaled_effects
+from pymc_mdl.criteria.geometry.rank import confirm_rank, scaled_effects
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import ModelGraphs
@@ -90,7 +90,7 @@ class Structure:
             if not self.has_potential and block.rank < block.size:
                 if found := scaled_effects(block, self.coordinates):
                     raise _hierarchical(f"{found[0]!r} scales", found[1])
-                probe_near_fit(block)
+                confirm_rank(block, self.coordinates)
             self.blocks.append(block)
         self.constant = self.likelihood.restricted(~pattern.any(1))
 
