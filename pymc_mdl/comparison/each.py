@@ -43,8 +43,13 @@ class ParticipantTable(ReportedFrame):
 
     def _complete(self) -> dict[str, pd.DataFrame]:
         shown = shown_criteria(self.attrs["criteria"])
-        wide = {c: self[VALUE_COLUMNS[c]].unstack("model", sort=False) for c in shown}
-        return {c: values[self.attrs["models"]].dropna() for c, values in wide.items()}
+        rows = {name: self.xs(name, level="model") for name in self.attrs["models"]}
+        return {
+            c: pd.concat([own[VALUE_COLUMNS[c]] for own in rows.values()], axis=1, keys=list(rows))
+            .rename_axis(columns="model")
+            .dropna()
+            for c in shown
+        }
 
     @property
     def totals(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import xarray as xr
 
 from pymc_mdl.core.errors import EmptyRegionError, MDLError, NumericalError
@@ -70,11 +71,16 @@ def sample(
     check_cores(cores)
     description = density.description
     model = model_with_data(description)
+    # A tiny model spends its time compiling, and LOO's Monte Carlo error gains from more draws.
+    draws = max(settings.draws, 4000 * (density.size <= 4 and density.width <= 100))
 
     def run(**options: Any) -> xr.DataTree:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        # With fastmath, freshly compiled and cached code round differently, and a seed then gives
+        # other draws on a machine's first run.
+        exact = pytensor.config.change_flags(numba__fastmath=False)
+        with exact, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             return pm.sample(
-                settings.draws,
+                draws,
                 tune=settings.tune,
                 chains=CHAINS,
                 cores=cores,

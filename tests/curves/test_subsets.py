@@ -170,7 +170,7 @@ def test_lags():
         (SUPPRESSORS.eval("s = x1 - 2 * x3 + 1"), SUPPRESSED, r"'s'.*\['x1', 'x3'\]"),
         (SUPPRESSORS[["x1", "x1"]], SUPPRESSED, "duplicate columns named 'x1'"),
         (SUPPRESSORS.replace(11, np.nan), SUPPRESSED, "'x3'.*NaN.*position 3"),
-        (np.ma.masked_equal(SUPPRESSORS, 11), SUPPRESSED, "NaN"),
+        (np.ma.masked_equal(SUPPRESSORS.to_numpy(), 11), SUPPRESSED, "NaN"),
         (SUPPRESSORS.assign(group=list("abababab")), SUPPRESSED, "'group'.*not real numbers"),
         (SUPPRESSORS, [np.inf, *SUPPRESSED[1:]], "y has NaN or infinite"),
         (SUPPRESSORS, [1] * 8, "y is constant"),
