@@ -101,7 +101,9 @@ class _Weigher:
         noise = rng.normal(size=(len(data), size, NEARBY))
         noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (len(data), 1, NEARBY)))
         noise[:, :, :1] = root @ (generating.T - mode)[..., None]
-        z = (mode[..., None] + np.linalg.inv(root) @ noise).transpose(1, 0, 2).reshape(size, -1)
+        z = mode[..., None] + np.linalg.inv(root) @ noise
+        z[:, :, 0] = generating.T
+        z = z.transpose(1, 0, 2).reshape(size, -1)
         log_draw = (
             gammaln((DEGREES + size) / 2)
             - gammaln(DEGREES / 2)
@@ -135,10 +137,16 @@ class _Weigher:
             height -= (pull * (z - mean)).sum(1) / 2
             return height, gradient * chain - pull, metric + prior_precision
 
-        start = proposal.scores(block.cube.from_box(fitted)).T
-        # A fit on a face has infinite scores, but the mode lies well inside.
-        start = np.where(abs(start) > 4, 2 * np.sign(start), start)
+        # A fit on a face has infinite scores, but the mode lies inside: start as far in as helps.
+        scores, each = proposal.scores(block.cube.from_box(fitted)).T, np.arange(len(data))
+        starts = np.stack([np.where(abs(scores) > 4, r * np.sign(scores), scores) for r in (2, 4)])
+        starts = np.concatenate([starts, scores[None]])
+        heights = np.nan_to_num([value(start, each) for start in starts], nan=-np.inf)
         far = np.full(block.size, np.inf)
-        mode = maximise(Problems(value, derivatives, -far, far, np.ones(block.size)), start, 0.05).x
-        precision = derivatives(mode, np.arange(len(mode)))[2]
+        problems = Problems(value, derivatives, -far, far, np.ones(block.size))
+        mode, height, _ = maximise(problems, starts[heights.argmax(0), each], 0.05)
+        precision = derivatives(mode, each)[2]
+        # Where the search failed, the prior is a poor but valid stand-in.
+        lost = ~np.isfinite(height) | ~(abs(precision).max((1, 2)) < 1e14)
+        mode[lost], precision[lost] = mean, prior_precision
         return mode, precision * (1 + 1e-9 * np.eye(block.size)) / WIDEN

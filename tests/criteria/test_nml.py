@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 import pymc_mdl as mdl
 from pymc_mdl import errors
 from tests import reference_models as ref
+from tests.benchmarks import literature
 from tests.reference_models import model_of
 
 TIMES, RECALLED = np.array([1, 3, 6, 12]), [9, 7, 4, 2]
@@ -80,6 +81,12 @@ def test_sampling_covers_the_exact_sum(name, runs):
     scores = np.array([(result.complexity - expected) / result.se for result in results])
     assert abs(scores.mean()) < 4 / np.sqrt(runs)
     assert runs == 1 or (abs(scores) <= 2).mean() >= 0.9
+
+
+def test_data_sets_with_empty_categories_far_in_the_tails():
+    first, second = (mdl.nml(literature.build("ratings"), random_seed=seed) for seed in (0, 1))
+    assert first.sound and second.sound and first.diagnostics["dropped"] == 0
+    assert abs(first.complexity - second.complexity) < 4 * np.hypot(first.se, second.se)
 
 
 def test_poisson_with_a_bounded_rate():
