@@ -43,4 +43,6 @@ def add_up(what: str, integrals: Sequence[Integral], tol: float) -> Total:
         "efficiency": min((integral.sample.efficiency for integral in integrals), default=1.0),
         "reached_tol": se <= max(tol, ROUNDING * len(integrals)),
     }
-    return Total(math.fsum(integral.value for integral in integrals), se, diagnostics, tuple(problems))
+    return Total(
+        math.fsum(integral.value for integral in integrals), se, diagnostics, tuple(problems)
+    )
