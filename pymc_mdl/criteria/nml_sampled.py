@@ -16,7 +16,8 @@ from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.fisher.likelihood import Data
-from pymc_mdl.numerics.integration import Integral, adapt, integrate
+from pymc_mdl.numerics.adaptation import adapt
+from pymc_mdl.numerics.integration import Integral, integrate
 from pymc_mdl.numerics.maximise import Problems, maximise
 from pymc_mdl.numerics.proposal import Proposal
 from pymc_mdl.numerics.sobol import sobol

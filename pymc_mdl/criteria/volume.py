@@ -24,7 +24,8 @@ from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.graph.support import Bounds
-from pymc_mdl.numerics.integration import Integral, Sample, draw_sample, integrate
+from pymc_mdl.numerics.importance import Sample, draw_sample
+from pymc_mdl.numerics.integration import Integral, integrate
 
 DEFAULT_TOL = 0.01
 MAX_WORK = 4e9

@@ -36,12 +36,18 @@ def log_volume(factor: np.ndarray) -> np.ndarray:
         # The normal equations square the condition number; QR takes the points where that hurts.
         doubtful = ~(pivots > 1e-9 * squares).all(0) | ~np.isfinite(result)
         if doubtful.any():
-            hard = factor[:, :, doubtful].transpose(2, 0, 1)
-            finite = np.isfinite(hard).all((1, 2))
-            diagonal = np.einsum("pii->pi", np.linalg.qr(hard[finite], mode="r"))
-            redone = np.full(len(hard), np.nan)
-            redone[finite] = np.log(abs(diagonal)).sum(1)
-            result[doubtful] = redone
+            result[doubtful] = _log_volume_by_qr(factor[:, :, doubtful])
+    return result
+
+
+def _log_volume_by_qr(factor: np.ndarray) -> np.ndarray:
+    sizes = abs(factor).max(1).T
+    finite = np.isfinite(sizes).all(1)
+    result = np.where(finite, -np.inf, np.nan)
+    [live] = np.nonzero(finite & (np.count_nonzero(sizes, axis=1) >= factor.shape[1]))
+    # With the largest rows first, their rounding does not drown a saturated row.
+    ordered = factor[np.argsort(-sizes[live], axis=1), :, live[:, None]]
+    result[live] = np.log(abs(np.einsum("pii->pi", np.linalg.qr(ordered, mode="r")))).sum(1)
     return result
 
 

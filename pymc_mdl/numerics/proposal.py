@@ -4,14 +4,16 @@ Each margin has a piecewise-linear density, which keeps the weights bounded and 
 quasi-Monte Carlo needs. A mixture of Gaussian copulas on top follows ridges.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
-DEFENSIVE = 0.1
-"""The share of the copula mixture that keeps the coordinates independent."""
+BINS = 32
+COPULA_POINTS = 16_384
+INDEPENDENT, WIDE = 0.1, 0.12
+"""The shares of the copula's two guards: independent coordinates, and the whole fit widened."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,9 @@ class Margin:
         return self.masses[piece] + step * (self.heights[piece] + self.tilts[piece] * step / 2)
 
     @classmethod
-    def fit(cls, v: np.ndarray, weights: np.ndarray, pieces: int, floor: float) -> "Margin":
-        order = np.argsort(v)
-        # Knots crowd toward both ends, where the density changes fastest.
-        levels = np.sin(np.linspace(0, np.pi / 2, pieces + 1)[1:-1]) ** 2
-        inner = np.interp(levels, weights[order].cumsum() - weights[order] / 2, v[order])
+    def fit(cls, v: np.ndarray, weights: np.ndarray, pieces: int, dimension: int) -> "Margin":
+        """`v` is sorted. The guards shrink with `dimension`, since all margins' costs multiply."""
+        inner = np.interp(_crowded(pieces)[1:-1], weights.cumsum() - weights / 2, v)
         # Knots at growing distances let the density fall away beyond a narrow peak.
         ladder = 0.3 * 4.0 ** np.arange(8)
         left = inner[0] - max(inner[1] - inner[0], 1e-12) * ladder
@@ -64,7 +64,10 @@ class Margin:
             right_part /= right_part + (1 - toward) * heights[piece] + 1e-300
             shares = np.bincount(piece + 1, weights * right_part, len(knots))
             shares += np.bincount(piece, weights * (1 - right_part), len(knots))
+        floor = min(0.05, 0.3 / dimension)
         shares = shares / shares.sum() + floor * (support + 1 / len(knots)) / 2
+        # Mass that was missed most often lies just beyond the mass that was seen.
+        shares[np.isin(knots, [*left[:3], *right[:3]])] += 0.015 * min(1, 4 / dimension) ** 3
         return cls(knots, shares / shares.sum() / support)
 
 
@@ -99,6 +102,12 @@ class Proposal:
         v, densities = self.from_ranks(u)
         log_density = np.log(densities).sum(0)
         return v, log_density + self._log_copula(z) if self.copula else log_density
+
+    def log_density(self, v: np.ndarray) -> np.ndarray:
+        total = self._log_copula(self.scores(v)) if self.copula else np.zeros(v.shape[1])
+        for margin, row in zip(self.margins, v, strict=False):
+            total += np.log(np.interp(row, margin.knots, margin.heights))
+        return total
 
     def from_ranks(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Cube points at marginal probabilities `u`, and each margin's density there."""
@@ -139,17 +148,48 @@ class Proposal:
         return logsumexp([c.log_density(z) for c in self.copula], axis=0) + (z**2).sum(0) / 2
 
     @classmethod
-    def fit(cls, v: np.ndarray, weights: np.ndarray) -> "Proposal":
-        """`weights` sum to one."""
-        kept = weights > 1e-6 * weights.mean()
-        v, weights = v[:, kept], weights[kept]
+    def fit(cls, v: np.ndarray, weights: np.ndarray, spiky: bool = False) -> "Proposal":
+        """`weights` sum to one. `spiky` aims at the least variance, and not at the mass itself."""
         dimension, effective = len(v), 1 / (weights @ weights)
-        pieces = int(np.clip(np.sqrt(effective / dimension), 4, 24))
-        floor = min(0.05, 0.3 / dimension)
-        fitted = cls(dimension, tuple(Margin.fit(row, weights, pieces, floor) for row in v))
+        pieces = int(np.clip(np.sqrt(effective / dimension), 12 if spiky else 4, 24))
+        margins = []
+        kept = slice(None) if spiky else weights > 1e-6 * weights.mean()
+        for row in v[:, kept]:
+            order = np.argsort(row)
+            own = weights[kept][order]
+            own = _root_mean_squares(own) if spiky else own
+            margins.append(Margin.fit(row[order], own, pieces, dimension))
+        fitted = cls(dimension, tuple(margins))
         if dimension == 1:
             return fitted
-        return cls(dimension, fitted.margins, _fit_copula(fitted.scores(v), weights))
+        chosen, weights = _thinned(weights)
+        return cls(dimension, fitted.margins, _fit_copula(fitted.scores(v[:, chosen]), weights))
+
+
+def _thinned(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which points to keep and their new weights. Light ones stand in for their like."""
+    light = 1 / COPULA_POINTS if len(weights) > COPULA_POINTS else 1e-6 / len(weights)
+    passed = np.floor(np.minimum(weights / light, 1).cumsum())
+    chosen = np.flatnonzero(np.diff(passed, prepend=0))
+    kept = np.maximum(weights[chosen], light)
+    return chosen, kept / kept.sum()
+
+
+def _root_mean_squares(weights: np.ndarray) -> np.ndarray:
+    """Each weight replaced by the root mean square of its neighbours, summing to one.
+
+    That is the margin of least variance (Lepage 1978). It gives more points to a range whose mass
+    lies in rare spikes, as at a high gain of a choice rule, where the plain margin starves it.
+    """
+    edges = np.unique((_crowded(BINS) * len(weights)).astype(int))
+    counts = np.diff(edges)
+    roots = np.repeat(np.sqrt(np.add.reduceat(weights**2, edges[:-1]) / counts), counts)
+    return roots / roots.sum()
+
+
+def _crowded(pieces: int) -> np.ndarray:
+    """Levels from 0 to 1 that crowd toward both ends, where a density changes fastest."""
+    return np.sin(np.linspace(0, np.pi / 2, pieces + 1)) ** 2
 
 
 def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:
@@ -157,7 +197,6 @@ def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:
     dimension, effective = len(z), 1 / (weights @ weights)
     entries = dimension * (dimension + 3) / 2
     count = int(np.clip(effective / (8 * entries), 1, 6))
-    independent = Gaussian(DEFENSIVE, np.zeros(dimension), np.eye(dimension))
 
     def component(share: np.ndarray) -> Gaussian:
         total = share.sum() + 1e-300
@@ -168,7 +207,7 @@ def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:
         doubt = min(1.0, dimension * (share @ share) / total**2)
         covariance = (1 - doubt) * covariance + (doubt + 1e-9) * np.eye(dimension)
         widened = covariance * (1 + 0.5 / np.sqrt(dimension))
-        return Gaussian(total * (1 - DEFENSIVE), mean, np.linalg.cholesky(widened))
+        return Gaussian(total, mean, np.linalg.cholesky(widened))
 
     # Dependence may lie in the signs or, as in a funnel, only in the sizes of the scores.
     dependence = 0.0
@@ -190,5 +229,8 @@ def _fit_copula(z: np.ndarray, weights: np.ndarray) -> tuple[Gaussian, ...]:
         logs = np.array([part.log_density(z) for part in parts])
         shares = np.exp(logs - logs.max(0))
         shares *= weights / shares.sum(0)
-    rest = 1 - sum(part.share for part in parts)
-    return (*parts, Gaussian(rest, independent.mean, independent.factor))
+    whole = component(weights)
+    wide = Gaussian(WIDE, whole.mean, whole.factor * np.sqrt(1 + 5 / np.sqrt(dimension)))
+    independent = Gaussian(INDEPENDENT, np.zeros(dimension), np.eye(dimension))
+    scale = (1 - WIDE - INDEPENDENT) / sum(part.share for part in parts)
+    return (*(replace(part, share=part.share * scale) for part in parts), wide, independent)

@@ -9,8 +9,9 @@ from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.element import VolumeElement
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.graph.prior_range import quantiles
+from pymc_mdl.numerics.adaptation import adapt
 from pymc_mdl.numerics.cube import Cube
-from pymc_mdl.numerics.integration import Sample, adapt
+from pymc_mdl.numerics.importance import Sample
 from pymc_mdl.numerics.proposal import Proposal
 
 GROWTH = 0.02
