@@ -13,13 +13,8 @@ from scipy import special
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import MDLError
 from pymc_mdl.criteria.loo import BY_TRIAL
-from pymc_mdl.criteria.loo_points import (
-    LOO_UNITS,
-    Pointwise,
-    check_has_points,
-    leave_out,
-    points_of,
-)
+from pymc_mdl.criteria.loo_points import LOO_UNITS, check_has_points, points_of
+from pymc_mdl.criteria.loo_smoothing import Pointwise, leave_out
 from pymc_mdl.criteria.same_data import Orders
 from pymc_mdl.criteria.trace import Posterior
 from pymc_mdl.graph.description import ModelDescription

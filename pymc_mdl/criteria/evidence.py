@@ -25,6 +25,8 @@ DEFAULT_TOL = 0.01
 LOOSE_SE = 0.02
 SEARCH_WORK = 1e7
 MISSED_SHARE = 0.04
+NO_WEIGHT = -30.0
+"""The log ratio of likelihood to evidence below which a draw of the prior adds no mass."""
 
 
 @dataclass(frozen=True)
@@ -120,13 +122,17 @@ def _missed_modes(
     far = outside.any(1) & np.isfinite(u).all(1)
     if not far.any():
         return ()
-    joint, likelihood, jacobian = density.terms(u[far])
+    u, outside = u[far], outside[far]
+    joint, likelihood, jacobian = density.terms(u)
+    weighty = np.isfinite(joint) & (likelihood - log_integral > NO_WEIGHT)
+    if not weighty.any():
+        return ()
     with np.errstate(all="ignore"):
-        weights = np.exp(target.log_density(u[far]) - joint - jacobian + likelihood - log_integral)
-    weights = np.where(np.isfinite(joint), weights, 0) / count
+        log_prior = (joint + jacobian - likelihood)[weighty]
+        weights = np.exp(target.log_density(u[weighty]) - log_prior - log_integral) / count
     if not weights.sum() > MISSED_SHARE:
         return ()
-    name = str(density.names[outside[far][weights.argmax()].argmax()])
+    name = str(density.names[outside[weighty][weights.argmax()].argmax()])
     return (
         f"The posterior has mass at values of {name!r} that the chains never reached, such as "
         "another mode. Pass a trace from pm.sample_smc, or narrow the prior.",

@@ -8,7 +8,8 @@ from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import MDLWarning, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, root_seed
-from pymc_mdl.criteria.loo_points import LOO_UNITS, check_has_points, leave_out, points_of
+from pymc_mdl.criteria.loo_points import LOO_UNITS, check_has_points, points_of
+from pymc_mdl.criteria.loo_smoothing import leave_out
 from pymc_mdl.criteria.trace import posterior_for
 from pymc_mdl.graph.reading import read_model
 

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
-from scipy import special
 
 from pymc_mdl.core.errors import (
     EmptyRegionError,
@@ -18,15 +17,21 @@ from pymc_mdl.core.errors import (
     NumericalError,
     UnsupportedModelError,
 )
-from pymc_mdl.graph.density import Density, graph_width, log_density_of, on_points, with_ancestors
-from pymc_mdl.graph.description import FreeVariable, ModelDescription
-from pymc_mdl.graph.prior_restrictions import (
-    bearing_variables,
+from pymc_mdl.criteria.prior_order import OrderedDraws
+from pymc_mdl.graph.density import Density
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.draws import with_ancestors
+from pymc_mdl.graph.on_points import graph_width, on_points
+from pymc_mdl.graph.prior_kinds import (
     has_atoms,
-    has_own_transform,
     has_unknown_mass,
     is_flat,
+    may_be_narrowed,
     ordering,
+)
+from pymc_mdl.graph.prior_restrictions import (
+    bearing_variables,
+    broken_conditions,
     unrestricted_draws,
     validity_conditions,
 )
@@ -61,13 +66,14 @@ def check_prior(description: ModelDescription) -> None:
     potentials = description.potentials_with("constraint", "prior")
     restricted = description.depended_on([potential.value for potential in potentials])
     for variable in bearing_variables(description):
-        bounded = has_own_transform(variable) and not ordering(variable)
+        bounded = may_be_narrowed(variable) and not ordering(variable)
         if is_flat(variable) and not (bounded or variable in restricted):
             raise _improper(variable.name)
         if has_atoms(variable):
             raise UnsupportedModelError(
-                f"The prior of {variable.name!r} mixes point masses with a density. Give it a "
-                "continuous prior, and clip it in a Deterministic."
+                f"The prior of {variable.name!r} has point masses, which a sampler of densities "
+                "never visits. Give it a continuous prior, and clip it in a Deterministic or "
+                "multiply it by a Bernoulli variable."
             )
 
 
@@ -76,66 +82,11 @@ def _restricted_prior(description: ModelDescription, conditions: Sequence[Variab
     terms = [p.value.sum() for p in description.potentials_with("constraint", "prior")]
     terms += [pt.switch(condition, 0.0, -np.inf) for condition in conditions]
     unsure = [
-        v for v in bearing_variables(description) if has_own_transform(v) or has_unknown_mass(v)
+        v for v in bearing_variables(description) if may_be_narrowed(v) or has_unknown_mass(v)
     ]
     variables = with_ancestors(description, [*description.depended_on(terms), *unsure])
     zero = pt.zeros((), "float64")
     return Density(description, variables, sum(terms, zero), zero)
-
-
-def _broken_conditions(description: ModelDescription, rng: np.random.Generator) -> list[Variable]:
-    """The conditions on distributions' parameters that the prior does not already meet."""
-    broken = []
-    conditions = validity_conditions(description)
-    groups: dict[tuple[FreeVariable, ...], list[Variable]] = {}
-    for condition in conditions:
-        variables = with_ancestors(description, description.depended_on([condition]))
-        groups.setdefault(tuple(variables), []).append(condition)
-    for group, members in groups.items():
-        count = int(np.clip(MOST_WORK // (5 * graph_width(description, members)), 512, FIRST_DRAWS))
-        x = unrestricted_draws(description, group, count, rng)
-        if x is None:
-            broken += members
-            continue
-        met = on_points(description, [v.value for v in group], members)(x)
-        broken += [c for c, holds in zip(members, met, strict=True) if not (holds == 1).all()]
-    return broken
-
-
-class _Counter:
-    """Draws from the prior and tells which draws are allowed."""
-
-    def __init__(self, prior: Density, rng: np.random.Generator) -> None:
-        self.prior, self.rng = prior, rng
-        self.inputs = [variable.value for variable in prior.variables]
-        self.factor = on_points(prior.description, self.inputs, [prior.factor])
-        self.transformed = prior.entries_of([v for v in prior.variables if has_own_transform(v)])
-        self.sorted: list[FreeVariable] = []
-
-    def sort_exchangeable(self, x: np.ndarray) -> float:
-        """Have draws sorted wherever every order is as likely, and give the log share of one."""
-        ordered = [variable for variable in self.prior.variables if ordering(variable)]
-        if not ordered:
-            return 0.0
-        total = sum(log_density_of(variable).sum() for variable in self.prior.variables)
-        density = on_points(self.prior.description, self.inputs, [total])
-        self.sorted = [
-            v for v in ordered if np.allclose(density(x)[0], density(self._sort(x, [v]))[0], 1e-10)
-        ]
-        return -sum(v.size / v.shape[-1] * special.gammaln(v.shape[-1] + 1) for v in self.sorted)
-
-    def _sort(self, x: np.ndarray, variables: Sequence[FreeVariable]) -> np.ndarray:
-        values = self.prior.split(x)
-        for variable in variables:
-            values[variable.name] = np.sort(values[variable.name])[..., :: ordering(variable)]
-        return self.prior.flatten(values)
-
-    def allowed(self, x: np.ndarray) -> np.ndarray:
-        x = self._sort(x, self.sorted)
-        kept = self.factor(x)[0] > -np.inf
-        if self.transformed.any():
-            kept &= self.prior.reached(x)[:, self.transformed].all(1)
-        return x[kept]
 
 
 def _counted(
@@ -143,23 +94,27 @@ def _counted(
 ) -> tuple[PriorMass | None, np.ndarray]:
     """The mass, if counting can give it to `tol`, and some points that are allowed."""
     description, variables = prior.description, prior.variables
-    x = unrestricted_draws(description, variables, 256, rng)
-    if x is None:
-        return None, np.empty((0, prior.size))
-    counter = _Counter(prior, rng)
-    log_share = counter.sort_exchangeable(x)
+    points = np.empty((0, prior.size))
+    if (x := unrestricted_draws(description, variables, 256, rng)) is None:
+        return None, points
+    draw = OrderedDraws(prior, x, tol / 2, rng)
+    factor = on_points(description, [variable.value for variable in variables], [prior.factor])
+    narrowed = prior.entries_of([v for v in variables if may_be_narrowed(v)])
     width = max(graph_width(description, [prior.factor]), prior.size)
     most = np.clip(MOST_WORK / width, FIRST_DRAWS, MOST_DRAWS)
-    count, total, hits, points = FIRST_DRAWS, 0, 0, np.empty((0, prior.size))
-    while (x := unrestricted_draws(description, variables, count, rng)) is not None:
-        allowed = counter.allowed(x)
+    count, total, hits = FIRST_DRAWS, 0, 0
+    while (x := draw(count)) is not None:
+        allowed = x[factor(x)[0] > -np.inf]
+        if narrowed.any() and len(allowed):
+            allowed = allowed[prior.reached(allowed)[:, narrowed].all(1)]
         total, hits = total + count, hits + len(allowed)
         points = np.concatenate([points, allowed[: FIRST_DRAWS - len(points)]])
         if description.potentials_with("prior") or not hits:
             break
         se = np.sqrt(1 / hits - 1 / total)
         if se <= tol / 4 or (se <= tol and total >= most):
-            return PriorMass(log_share + float(np.log(hits / total)), float(se)), points
+            log_mass = draw.log_chance + np.log(hits / total)
+            return PriorMass(float(log_mass), float(np.hypot(se, draw.se))), points
         if total * (se / tol) ** 2 > most:
             break
         count = int(min(total, max(2**21 // prior.size, FIRST_DRAWS)))
@@ -203,7 +158,8 @@ def prior_mass(
     tol: float,
     rng: np.random.Generator,
 ) -> PriorMass:
-    prior = _restricted_prior(description, _broken_conditions(description, rng))
+    broken = broken_conditions(description, validity_conditions(description), rng)
+    prior = _restricted_prior(description, broken)
     if not prior.size:
         [constant] = on_points(description, [], [prior.factor])(np.empty((1, 0)))
         if not np.isfinite(constant[0]):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import special
 
-from pymc_mdl.criteria.symmetries import Symmetry, applied, find_symmetries, unchanged
+from pymc_mdl.criteria.label_swaps import Symmetry, applied, find_symmetries, unchanged
 from pymc_mdl.graph.density import Density
 from pymc_mdl.numerics.bridge import Target
 

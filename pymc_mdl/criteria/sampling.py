@@ -17,7 +17,8 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import generator
 from pymc_mdl.graph.density import Density
 from pymc_mdl.graph.new_data import model_with_data
-from pymc_mdl.graph.prior_restrictions import has_own_transform, unrestricted_draws
+from pymc_mdl.graph.prior_kinds import may_be_narrowed
+from pymc_mdl.graph.prior_restrictions import unrestricted_draws
 
 CHAINS = 4
 
@@ -100,7 +101,7 @@ def sample(
     ways: list[Callable[[], xr.DataTree]]
     ways = [partial(from_own_starts, target_accept=settings.target_accept), from_own_starts]
     # Its own start often breaks an order or a constraint.
-    restricted = any(map(has_own_transform, density.variables))
+    restricted = any(map(may_be_narrowed, density.variables))
     if not restricted and not description.potentials_with("constraint"):
         ways.insert(0, partial(run, target_accept=settings.target_accept))
     with progress("Sampling", None, progressbar):

@@ -9,7 +9,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor.blockwise import Blockwise
 
 from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
-from pymc_mdl.fisher.generic.density import Density, NotSeparableError, density_of
+from pymc_mdl.fisher.generic.density import NotSeparableError, ScalarDensity, density_of
 from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.generic.landmarks import anchored, is_location
 from pymc_mdl.fisher.generic.quadrature import Support
@@ -43,7 +43,7 @@ def factor_from_score(observed: ObservedVariable, direction: Direction) -> Varia
     return pt.switch(abs(drift) > _SCORE_TOLERANCE * spread, np.nan, along(columns))
 
 
-def _density(observed: ObservedVariable) -> Density:
+def _density(observed: ObservedVariable) -> ScalarDensity:
     if support_ndim(observed.rv):
         raise UnsupportedModelError(
             f"The Fisher information of {observed.name!r} is not known: each observation is a "
@@ -79,7 +79,7 @@ def _supports(rv: Variable, discrete: bool) -> list[Support]:
 
 
 def _moments(
-    observed: ObservedVariable, density: Density, moving: list[Variable]
+    observed: ObservedVariable, density: ScalarDensity, moving: list[Variable]
 ) -> list[Variable]:
     marked = anchored(density)
     if support_moves(density, marked, moving):

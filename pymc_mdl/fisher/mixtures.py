@@ -10,7 +10,7 @@ from pymc.distributions.mixture import MixtureRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.fisher.generic.density import Density, NotSeparableError, density_of
+from pymc_mdl.fisher.generic.density import NotSeparableError, ScalarDensity, density_of
 from pymc_mdl.fisher.generic.landmarks import summands
 from pymc_mdl.fisher.parts import (
     has_custom_part,
@@ -62,7 +62,7 @@ def _written_mixtures(observed: ObservedVariable) -> list[list[list[tuple[Variab
     ]
 
 
-def _shaping(term: Variable, density: Density, weighting: type) -> set[Variable]:
+def _shaping(term: Variable, density: ScalarDensity, weighting: type) -> set[Variable]:
     """The parameters of a term, less its weight: what is added to its log or multiplies it."""
     reached, op = set(ancestors([term])), scalar_op_of(term)
     if density.y not in reached:

@@ -14,22 +14,16 @@ from typing import Any, Self
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import transforms
+from pymc.distributions.multivariate import CARRV
 from pymc.logprob.transforms import CircularTransform
 from pytensor.gradient import NullTypeGradError, grad
-from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import ancestors
-from pytensor.scan.op import Scan
+from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.errors import UnsupportedModelError
-from pymc_mdl.graph.batched import batch, unbatch
 from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
+from pymc_mdl.graph.on_points import OnPoints, graph_width, has_scan, on_points
 from pymc_mdl.graph.rewriting import quick_graphs, stabilised
 from pymc_mdl.graph.tangents import substitute
-
-CHUNK_ENTRIES = 2**17
-"""Points are evaluated in chunks whose arrays stay in the processor's cache."""
-
-type OnPoints = Callable[[np.ndarray], list[np.ndarray]]
 
 
 def default_transform(variable: FreeVariable) -> Any:
@@ -41,20 +35,18 @@ def transform_inputs(variable: FreeVariable) -> list[Variable]:
     return [] if variable.rv.owner is None else variable.rv.owner.inputs
 
 
-def with_ancestors(
-    description: ModelDescription, variables: Sequence[FreeVariable]
-) -> list[FreeVariable]:
-    """The variables and all that their priors depend on, parents first."""
-    needed = set(variables)
-    for variable in reversed(description.free):
-        if variable in needed:
-            needed.update(description.depended_on([variable.rv]))
-    return [variable for variable in description.free if variable in needed]
+def _car_log_density(rv: Variable, logp: Variable) -> Variable:
+    """PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many."""
+    adjacency = rv.owner.op.dist_params(rv.owner)[1]
+    neighbours = adjacency.sum(axis=adjacency.ndim - 1)
+    return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
 
 
 def log_density_of(variable: FreeVariable | ObservedVariable) -> Variable:
     try:
         with quick_graphs():
+            if variable.rv.owner and isinstance(variable.rv.owner.op, CARRV):
+                return _car_log_density(variable.rv, variable.logp)
             return variable.logp
     except (NotImplementedError, RuntimeError) as error:
         raise UnsupportedModelError(
@@ -70,52 +62,6 @@ def log_likelihood(description: ModelDescription) -> Variable:
             terms = pt.switch(description.present[observed.name], terms, 0.0)
         total += terms.sum()
     return total + sum(p.value.sum() for p in description.potentials_with("likelihood"))
-
-
-def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> int:
-    """About how many entries the largest array of a graph has at one point."""
-    arrays = [
-        x.data if isinstance(x, Constant) else description.values.get(x) for x in ancestors(graphs)
-    ]
-    # A matrix is usually multiplied by a vector, which leaves one entry a row.
-    sizes = [
-        max(max(a.shape), a.size // 16) for a in arrays if isinstance(a, np.ndarray) and a.ndim
-    ]
-    return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
-
-
-def on_points(
-    description: ModelDescription, inputs: Sequence[Variable], outputs: Sequence[Variable]
-) -> OnPoints:
-    """A function of (point, entry) arrays that hold the inputs, raveled and joined."""
-    function = description.compile(inputs, outputs)
-    shapes = [x.type.shape for x in inputs]
-    edges = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes)])
-    chunk = max(CHUNK_ENTRIES // max(graph_width(description, outputs), edges[-1]), 32)
-
-    def on_chunk(points: np.ndarray) -> list[np.ndarray]:
-        columns = batch(points)
-        with np.errstate(invalid="ignore"):
-            arrays = [
-                columns[start:stop].reshape(*shape, 1, len(points)).astype(x.dtype, copy=False)
-                for x, shape, (start, stop) in zip(inputs, shapes, pairwise(edges), strict=True)
-            ]
-        try:
-            return [unbatch(result, len(points)) for result in function(*arrays)]
-        except IndexError:
-            # An integer outside its support was used as an index. Only its point is spoiled.
-            if len(points) > 1:
-                return joined([on_chunk(half) for half in np.array_split(points, 2)])
-            if any(output.ndim for output in outputs):
-                raise
-            return [np.full(1, np.nan) for _ in outputs]
-
-    def joined(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
-        return [np.concatenate(column) for column in zip(*parts, strict=True)]
-
-    return lambda points: joined(
-        [on_chunk(points[start : start + chunk]) for start in range(0, len(points), chunk)]
-    )
 
 
 def _flat(graphs: Sequence[Variable]) -> Variable:
@@ -218,8 +164,7 @@ class Density:
     def score(self) -> Callable[[np.ndarray], np.ndarray] | None:
         """The gradient of `log_density`, where there is one that is quick to evaluate."""
         total = sum(self._graphs[name] for name in ("prior", "likelihood", "jacobian"))
-        nodes = [x.owner for x in ancestors([total]) if x.owner]
-        if self.discrete.any() or any(isinstance(node.op, Scan) for node in nodes):
+        if self.discrete.any() or has_scan([total]):
             return None
         try:
             with quick_graphs(), warnings.catch_warnings(action="ignore"):
@@ -259,7 +204,9 @@ class Density:
             results = np.full((4, len(u)), -np.inf)
             if possible.any():
                 results[:, possible] = self._terms(u[possible])
-        prior, likelihood, jacobian, edge = results if self.discrete.any() else self._terms(u)
+            prior, likelihood, jacobian, edge = results
+        else:
+            prior, likelihood, jacobian, edge = self._terms(u)
         with np.errstate(invalid="ignore"):
             joint = prior + likelihood
             inside = np.isfinite(joint + jacobian + edge)

@@ -1,15 +1,19 @@
 """Random draws from a model's own graph."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.basic import DirichletRV
 from pytensor.tensor.random.type import RandomType
+from scipy import special
 
 from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
 from pymc_mdl.graph.batched import Program, RandomStream, batch, unbatch
+from pymc_mdl.graph.batched.rules import Kernel, kernel_for, static
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 
 type Sampler = Callable[..., np.ndarray]
@@ -17,6 +21,34 @@ type Sampler = Callable[..., np.ndarray]
 
 def is_improper(variable: FreeVariable) -> bool:
     return variable.rv.owner is not None and isinstance(variable.rv.owner.op, FlatRV | HalfFlatRV)
+
+
+def with_ancestors(
+    description: ModelDescription, variables: Sequence[FreeVariable]
+) -> list[FreeVariable]:
+    """The variables and all that their priors depend on, parents first."""
+    needed = set(variables)
+    for variable in reversed(description.free):
+        if variable in needed:
+            needed.update(description.depended_on([variable.rv]))
+    return [variable for variable in description.free if variable in needed]
+
+
+@kernel_for.register(DirichletRV)
+def _dirichlet_draws(op: DirichletRV, node: Apply) -> Kernel:
+    """PyTensor draws one vector at a time."""
+
+    def kernel(stream: RandomStream, size: np.ndarray | None, a: np.ndarray) -> Any:
+        if not (a > 0).all():
+            raise ValueError("A Dirichlet's concentrations must be positive.")
+        each = a.shape[:-3] if size is None else tuple(static(size))
+        shape = (*each, a.shape[-3], 1, stream.count)
+        # Gamma(a) is Gamma(a + 1) · U^(1/a), whose log does not underflow however small a is.
+        logs = np.log(stream.rng.gamma(a + 1.0, size=shape))
+        logs -= stream.rng.standard_exponential(shape) / a
+        return stream, special.softmax(logs, axis=-3).astype(op.dtype, copy=False)
+
+    return kernel
 
 
 def sampler(
@@ -46,12 +78,8 @@ def prior_draws(
     rng: np.random.Generator,
 ) -> dict[str, np.ndarray]:
     """Draws of the variables and their parents, ignoring transforms and Potentials."""
-    needed = set(variables)
-    for variable in reversed(description.free):
-        if variable in needed:
-            needed.update(description.depended_on([variable.rv]))
     draws: dict[str, np.ndarray] = {}
-    for variable in filter(needed.__contains__, description.free):
+    for variable in with_ancestors(description, variables):
         if is_improper(variable) or variable.rv.owner is None:
             raise ImproperPriorError(
                 f"{variable.name!r} has an improper prior. Give it a proper one, such as a wide "

@@ -1,33 +1,26 @@
 """Finds what can leave a prior unnormalised: transforms, Potentials and invalid parameters."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.distributions.censored import CensoredRV
-from pymc.distributions.continuous import FlatRV, HalfFlatRV
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
-from pymc.distributions.mixture import _HurdleRV
-from pymc.distributions.multivariate import ICARRV
-from pymc.distributions.transforms import Ordered
-from pymc.logprob.utils import CheckParameterValue
-from pytensor.graph.basic import Variable, equal_computations
+from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
 
-from pymc_mdl.core.errors import MDLError
+from pymc_mdl.core.errors import MDLError, UnsupportedModelError
 from pymc_mdl.graph.batched import batch, unbatch
-from pymc_mdl.graph.density import (
-    default_transform,
-    log_density_of,
-    transform_inputs,
-    with_ancestors,
-)
+from pymc_mdl.graph.density import log_density_of
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
-from pymc_mdl.graph.draws import sampler
+from pymc_mdl.graph.draws import sampler, with_ancestors
+from pymc_mdl.graph.inequalities import parameter_checks
+from pymc_mdl.graph.on_points import graph_width, on_points
+from pymc_mdl.graph.prior_kinds import has_unknown_mass, is_random, may_be_narrowed
 from pymc_mdl.graph.tangents import substitute
 
+MOST_PROBES = 2**13
+PROBE_WORK = 2e7
 TINY, HUGE = 1e-100, 1e100
 _OPEN_RANGES = {
     ps.Exp: (TINY, HUGE),
@@ -37,91 +30,64 @@ _OPEN_RANGES = {
 }
 
 
-def _draws_from(variable: FreeVariable, *ops: type) -> bool:
-    return any(x.owner and isinstance(x.owner.op, ops) for x in ancestors([variable.rv]))
-
-
-def is_flat(variable: FreeVariable) -> bool:
-    return _draws_from(variable, FlatRV, HalfFlatRV)
-
-
-def has_unknown_mass(variable: FreeVariable) -> bool:
-    """Whether the prior's own log density may not integrate to one."""
-    return _draws_from(variable, FlatRV, HalfFlatRV, CustomDistRV, ICARRV)
-
-
-def has_atoms(variable: FreeVariable) -> bool:
-    return not variable.discrete and _draws_from(variable, CensoredRV, _HurdleRV)
-
-
-def has_own_transform(variable: FreeVariable) -> bool:
-    """Whether the user's transform replaces or extends the distribution's."""
-    default = default_transform(variable)
-    if variable.transform is None or variable.transform is default:
-        return False
-    if default is None:
-        return True
-    inputs = transform_inputs(variable)
-    given, usual = (t.forward(variable.value, *inputs) for t in (variable.transform, default))
-    return not equal_computations([given], [usual])
-
-
-def ordering(variable: FreeVariable) -> int:
-    """1 or −1 if the transform sorts the last axis upward or downward, else 0."""
-    *before, last = getattr(variable.transform, "transform_list", [variable.transform])
-    if not isinstance(last, Ordered) or any(t.ndim_supp for t in before):
-        return 0
-    return 1 if last.ascending else -1
-
-
 def bearing_variables(description: ModelDescription) -> list[FreeVariable]:
     """All but the variables that integrate to one whatever the others are."""
     bearing = description.in_likelihood
     bearing += description.depended_on([p.value for p in description.potentials])
     for variable in description.free:
-        unsure = has_own_transform(variable) or has_unknown_mass(variable)
+        unsure = may_be_narrowed(variable) or has_unknown_mass(variable)
         if unsure and not variable.imputed:
             bearing.append(variable)
-    return with_ancestors(description, bearing)
+    bearing = with_ancestors(description, bearing)
+    others = [v for v in description.free if v not in bearing and not v.imputed]
+    return with_ancestors(
+        description, bearing + [v for v in others if _limits_parents(description, v)]
+    )
 
 
-def _checks(log_densities: Sequence[Variable]) -> list[Variable]:
-    nodes = (node for node in toposort(log_densities) if isinstance(node.op, CheckParameterValue))
-    return [pt.as_tensor(condition) for node in nodes for condition in node.inputs[1:]]
+def _limits_parents(description: ModelDescription, variable: FreeVariable) -> bool:
+    """Whether the parents' priors can give values that the variable's does not allow."""
+    try:
+        conditions = _parent_conditions(description, variable)
+    except UnsupportedModelError:
+        return False
+    return bool(broken_conditions(description, conditions, np.random.default_rng(0)))
 
 
 def _parent_conditions(description: ModelDescription, variable: FreeVariable) -> list[Variable]:
     """What a prior asks of the variables that it depends on, such as a positive scale."""
+
+    def found() -> list[Variable]:
+        checks = parameter_checks(log_density_of(variable))
+        used = [description.depended_on([condition]) for condition in checks]
+        return _without_rounding(
+            [c for c, u in zip(checks, used, strict=True) if u and variable not in u]
+        )
+
     if not description.depended_on([variable.rv]) or variable.rv.owner is None:
         return []
-    checks = _checks([log_density_of(variable)])
-    used = [description.depended_on([condition]) for condition in checks]
-    return _without_rounding(
-        [c for c, u in zip(checks, used, strict=True) if u and variable not in u]
-    )
+    return description.once(("parent conditions", variable), found)
 
 
 def _likelihood_conditions(description: ModelDescription) -> Iterator[Variable]:
-    yield from _checks([p.value for p in description.potentials_with("likelihood")])
+    for potential in description.potentials_with("likelihood"):
+        yield from parameter_checks(potential.value)
     for observed in description.observed:
         custom = isinstance(observed.rv.owner.op, CustomDistRV | CustomSymbolicDistRV)
-        for check in _checks([log_density_of(observed)]):
+        for check in parameter_checks(log_density_of(observed)):
             # A user's own density may check its value too. Where that fails, the data are
             # impossible, which is evidence against the parameters and no limit of their prior.
             if not (custom and observed.value in ancestors([check])):
                 yield check
         for parameter in observed.rv.owner.inputs:
             is_float = getattr(parameter, "dtype", "").startswith("float")
-            if is_float and not any(_is_random(x) for x in ancestors([parameter])):
+            if is_float and not any(is_random(x) for x in ancestors([parameter])):
                 yield ~pt.isnan(parameter).any()
-
-
-def _is_random(variable: Variable) -> bool:
-    return isinstance(variable.type, pt.random.type.RandomType)
 
 
 def _without_rounding(graphs: Sequence[Variable]) -> list[Variable]:
     """Keep exp(x) positive and finite, so that a vague prior's far tail is not taken as invalid."""
+    graphs = [pt.as_tensor(graph) for graph in graphs]
     for node in reversed(list(toposort(graphs))):
         limits = _OPEN_RANGES.get(type(getattr(node.op, "scalar_op", None)))
         if limits:
@@ -151,21 +117,24 @@ def unrestricted_draws(
     variables: Sequence[FreeVariable],
     count: int,
     rng: np.random.Generator,
+    given: Mapping[FreeVariable, np.ndarray] | None = None,
 ) -> np.ndarray | None:
     """(point, entry) draws of variables that include their parents, or None if none can be made.
 
     Unlike `prior_draws`, this goes on where a vague prior rounds to zero or infinity, and where
-    parents are invalid for their child: it then takes another point's parents.
+    parents are invalid for their child: it then takes another point's parents. The variables
+    in `given` are drawn already.
     """
     if any(has_unknown_mass(v) or v.rv.owner is None for v in variables):
         return None
     drawn: dict[FreeVariable, np.ndarray] = {}
     for variable in variables:
+        if given and variable in given:
+            drawn[variable] = given[variable]
+            continue
         parents = description.depended_on([variable.rv])
         inputs, rows = [parent.value for parent in parents], np.arange(count)
-        conditions = description.once(
-            ("parent conditions", variable), partial(_parent_conditions, description, variable)
-        )
+        conditions = _parent_conditions(description, variable)
         for met in description.compile(inputs, conditions)(*(batch(drawn[p]) for p in parents)):
             rows = rows[unbatch(met, count)[rows] == 1]
         if not len(rows):
@@ -178,3 +147,23 @@ def unrestricted_draws(
             return None
         drawn[variable] = _off_the_edges(values)
     return np.concatenate([x.reshape(count, -1) for x in drawn.values()], axis=1, dtype=float)
+
+
+def broken_conditions(
+    description: ModelDescription, conditions: Sequence[Variable], rng: np.random.Generator
+) -> list[Variable]:
+    """The conditions on distributions' parameters that the prior does not already meet."""
+    broken = []
+    groups: dict[tuple[FreeVariable, ...], list[Variable]] = {}
+    for condition in conditions:
+        variables = with_ancestors(description, description.depended_on([condition]))
+        groups.setdefault(tuple(variables), []).append(condition)
+    for group, members in groups.items():
+        count = int(np.clip(PROBE_WORK // graph_width(description, members), 512, MOST_PROBES))
+        x = unrestricted_draws(description, group, count, rng)
+        if x is None:
+            broken += members
+            continue
+        met = on_points(description, [v.value for v in group], members)(x)
+        broken += [c for c, holds in zip(members, met, strict=True) if not (holds == 1).all()]
+    return broken

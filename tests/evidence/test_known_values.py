@@ -17,6 +17,7 @@ from pymc_mdl.core.errors import (
     UnsupportedModelError,
 )
 from pymc_mdl.criteria.evidence import evidence
+from pymc_mdl.criteria.loo import loo
 from tests.evidence import cases
 from tests.evidence.traces import trace_of, walked_draws
 
@@ -120,6 +121,7 @@ def test_too_many_labellings_are_marked():
         evidence(model, trace_of({"mu": rng.normal(centres, 1, (2000, 7))}), random_seed=0)
 
 
+NEIGHBOURS = np.array([[0, 1, 0, 0], [1, 0, 1, 1], [0, 1, 0, 1], [0, 1, 1, 0]])
 PRIORS = {
     "Normal": lambda: pm.Normal("x", 1, 2),
     "Cauchy": lambda: pm.Cauchy("x", 0, 1),
@@ -145,10 +147,35 @@ PRIORS = {
     "LKJCholeskyCov": lambda: pm.LKJCholeskyCov(
         "x", n=3, eta=1.5, sd_dist=pm.Exponential.dist(1), compute_corr=False
     ),
+    "LKJCholeskyCov with deviations that could be negative": lambda: pm.LKJCholeskyCov(
+        "x", n=2, eta=1, sd_dist=pm.Normal.dist(shape=2), compute_corr=False
+    ),
+    "CAR": lambda: pm.CAR("x", np.zeros(4), NEIGHBOURS, 0.5, 2.0, shape=(2, 4)),
+    "CAR with parents": lambda: pm.CAR(
+        "x", np.zeros(4), NEIGHBOURS, pm.Beta("alpha", 2, 2), pm.Gamma("tau", 5, 5)
+    ),
+    "CustomDist with dist and its own logp": lambda: pm.CustomDist(
+        "x", dist=lambda size: pm.Normal.dist(size=size), logp=lambda x: -(x**2) / 2
+    ),
     "Wishart": lambda: pm.Wishart("x", 5, np.eye(2)),
     "Poisson": lambda: pm.Poisson("x", 4),
     "Categorical": lambda: pm.Categorical("x", [0.2, 0.5, 0.3], shape=2),
     "ordered": lambda: pm.Gamma("x", [1, 2, 3], 1, transform=transforms.ordered),
+    "ordered downward in rows": lambda: pm.Normal(
+        "x", [[0, 1, 3], [1, 0, -1]], [1, 2, 0.5], transform=transforms.Ordered(ascending=False)
+    ),
+    "ordered and positive": lambda: pm.Normal(
+        "x", [0, 1, 2], transform=transforms.Ordered(positive=True)
+    ),
+    "ordered against the prior": lambda: pm.Normal("x", [8, 0], transform=transforms.ordered),
+    "ordered within different bounds": lambda: pm.Normal(
+        "x",
+        shape=2,
+        default_transform=transforms.Interval(
+            bounds_fn=lambda *_: (pt.constant([-1.0, -3.0]), pt.constant([3.0, 1.0]))
+        ),
+        transform=transforms.ordered,
+    ),
     "ordered with parents": lambda: pm.Normal(
         "x", pm.Normal("centre"), shape=(2, 3), transform=transforms.Ordered(ascending=False)
     ),
@@ -225,10 +252,47 @@ def test_prior_that_a_potential_leaves_improper_is_refused(prior, potential):
         evidence(model, trace_of(walked_draws(model, roles)), potentials=roles, random_seed=0)
 
 
-def test_censored_prior_is_refused():
-    with pm.Model(), pytest.raises(UnsupportedModelError, match="'level'"):
-        pm.Normal("y", pm.Censored("level", pm.Normal.dist(), 0, None), observed=1.0)
+def _custom(expression):
+    return lambda name: pm.CustomDist(name, dist=lambda size: expression(pm.Normal.dist(size=size)))
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda name: pm.Censored(name, pm.Normal.dist(), 0, None),
+        lambda name: pm.Mixture(name, [0.5, 0.5], [pm.DiracDelta.dist(0.0), pm.Normal.dist()]),
+        _custom(lambda x: pt.clip(x, 0, np.inf)),
+        _custom(lambda x: pm.Censored.dist(x, 0, None)),
+    ],
+)
+def test_prior_with_point_masses_is_refused(prior):
+    with pm.Model(), pytest.raises(UnsupportedModelError, match="'level' has point masses"):
+        pm.Normal("y", prior("level"), observed=1.0)
         evidence()
+
+
+def test_a_variable_outside_the_likelihood_can_still_limit_its_parent():
+    with pm.Model() as model:
+        level = pm.Normal("level")
+        pm.Normal("y", level, observed=2.5)
+        pm.Normal("next", 0, sigma=level)
+    rng = np.random.default_rng(0)
+    levels = rng.normal(1.25, 0.5**0.5, 5000)
+    levels = levels[levels > 0][:4000]
+    trace = trace_of({"level": levels, "next": rng.normal(0, levels)})
+    truth = stats.norm.logpdf(2.5, 0, 2**0.5) + stats.norm.logcdf(1.25 / 0.5**0.5) + np.log(2)
+    assert_right(evidence(model, trace, random_seed=0), truth)
+
+
+@pytest.mark.parametrize("rows", [(), (2,)])
+def test_car_likelihood_equals_its_normal(rows):
+    y = np.random.default_rng(0).normal(size=(*rows, 4))
+    precision = 2 * (np.diag(NEIGHBOURS.sum(0)) - 0.5 * NEIGHBOURS)
+    truth = stats.multivariate_normal(cov=np.linalg.inv(precision)).logpdf(y).sum()
+    with pm.Model():
+        pm.CAR("y", np.zeros(4), NEIGHBOURS, 0.5, 2.0, observed=y)
+        assert evidence().value == pytest.approx(truth)
+        assert loo().elpd == pytest.approx(truth)
 
 
 @pytest.mark.parametrize("keywords", [{"tol": 0}, {"cores": 0}, {"random_seed": "a"}, {"trace": 3}])

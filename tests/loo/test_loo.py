@@ -16,7 +16,8 @@ from pymc_mdl.core.errors import (
     UnsupportedModelError,
 )
 from pymc_mdl.criteria.loo import LooUnitWarning, loo
-from pymc_mdl.criteria.loo_points import leave_out, points_of
+from pymc_mdl.criteria.loo_points import points_of
+from pymc_mdl.criteria.loo_smoothing import leave_out
 from pymc_mdl.criteria.trace import Posterior
 from pymc_mdl.graph.density import joint_density
 from pymc_mdl.graph.reading import read_model
@@ -188,6 +189,15 @@ def test_too_many_values_are_refused():
 def test_forgetting_without_a_trace(name):
     result = loo(cases.built(name)[0], loo_unit="trial", random_seed=0, cores=1)
     assert result.elpd == pytest.approx(BY_TRIAL[name], abs=0.1)
+
+
+def test_a_summed_logp_is_not_counted_once_an_observation():
+    def summed(y, mu):
+        return pm.logp(pm.Normal.dist(mu), y).sum(keepdims=True)
+
+    with pm.Model(), pytest.raises(NoLikelihoodError, match="one value an observation"):
+        pm.CustomDist("y", 0.0, logp=summed, observed=Y)
+        loo()
 
 
 def test_refusals():

@@ -45,7 +45,7 @@ class NotSeparableError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class ScalarDensity:
     y: Variable
     logp: Variable
     arguments: dict[Variable, Variable]
@@ -68,7 +68,7 @@ def _choice_logp(op: Any, values: list[Variable], *inputs: Variable, **kwargs: A
     return pt.log(pt.switch(chosen, p, 0.0).sum(-1))
 
 
-def density_of(rv: Variable) -> Density:
+def density_of(rv: Variable) -> ScalarDensity:
     # PyMC copies the graphs that it infers a density from, and only inputs survive the copy.
     stand_ins = {x: x.type() for x in tensor_parameters(rv) if not isinstance(x, Constant)}
     [detached] = substitute([rv], stand_ins)
@@ -88,7 +88,7 @@ def density_of(rv: Variable) -> Density:
     arguments = {scalar: tensor for scalar, tensor in reader.arguments.items() if scalar in used}
     uses_of_y = [scalar_op_of(x) for x in used if x.owner and reader.y in x.owner.inputs]
     rounded = bool(uses_of_y) and all(isinstance(op, _ROUNDING) for op in uses_of_y)
-    return Density(reader.y, formula, arguments, rounded or not rv.dtype.startswith("float"))
+    return ScalarDensity(reader.y, formula, arguments, rounded or not rv.dtype.startswith("float"))
 
 
 class _Reader:

@@ -17,7 +17,7 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.special import LogAddExp
 
-from pymc_mdl.fisher.generic.density import Density
+from pymc_mdl.fisher.generic.density import ScalarDensity
 from pymc_mdl.fisher.parts import op_of, scalar_op_of
 from pymc_mdl.graph.tangents import substitute
 
@@ -67,7 +67,7 @@ def _line(op: Any, inputs: list[Variable], position: int, line: _Line) -> _Line 
     return None
 
 
-def anchored(density: Density) -> Anchored:
+def anchored(density: ScalarDensity) -> Anchored:
     anchor, offset = pt.dscalar("anchor"), pt.dscalar("offset")
     logp = _settle_equalities(density.logp, density.y)
     lines = {density.y: _Line(1.0, pt.constant(np.float64(0)))}
@@ -143,7 +143,7 @@ def _operands(total: Variable, kind: type) -> list[Variable]:
     return [term for part in total.owner.inputs for term in _operands(part, kind)]
 
 
-def is_location(density: Density, parameter: Variable) -> bool:
+def is_location(density: ScalarDensity, parameter: Variable) -> bool:
     """Whether the formula stays the same when y and the parameter move together."""
     rates = {density.y: 1, parameter: 1}
     for node in toposort([density.logp]):

@@ -6,7 +6,7 @@ import numpy as np
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.fisher.generic.density import Density
+from pymc_mdl.fisher.generic.density import ScalarDensity
 from pymc_mdl.fisher.generic.landmarks import Anchored
 from pymc_mdl.graph.batched import Program
 
@@ -14,7 +14,7 @@ _NEAR, _NEARER = 1e-60, 1e-120
 _PROBES = 128
 
 
-def support_moves(density: Density, marked: Anchored, moving: Sequence[Variable]) -> bool:
+def support_moves(density: ScalarDensity, marked: Anchored, moving: Sequence[Variable]) -> bool:
     """Whether the information fails to exist at all values of the parameters.
 
     Where it exists at some, as for a shifted Gamma with a free shape, the others give NaN.

@@ -1,0 +1,74 @@
+"""Evaluates a model's graphs at any number of points, a chunk at a time."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.scan.op import Scan
+
+from pymc_mdl.graph.batched import batch, unbatch
+from pymc_mdl.graph.description import ModelDescription
+
+CHUNK_ENTRIES = 2**17
+"""Points are evaluated in chunks whose arrays stay in the processor's cache."""
+
+SCAN_CHUNK_ENTRIES = 2**23
+"""A scan pays for each of its steps once a chunk, so its chunks are limited by memory alone."""
+SCAN_CHUNK_POINTS = 4096
+
+type OnPoints = Callable[[np.ndarray], list[np.ndarray]]
+
+
+def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> int:
+    """About how many entries the largest array of a graph has at one point."""
+    arrays = [
+        x.data if isinstance(x, Constant) else description.values.get(x) for x in ancestors(graphs)
+    ]
+    # A matrix is usually multiplied by a vector, which leaves one entry a row.
+    sizes = [
+        max(max(a.shape), a.size // 16) for a in arrays if isinstance(a, np.ndarray) and a.ndim
+    ]
+    return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
+
+
+def has_scan(graphs: Sequence[Variable]) -> bool:
+    return any(x.owner and isinstance(x.owner.op, Scan) for x in ancestors(graphs))
+
+
+def on_points(
+    description: ModelDescription, inputs: Sequence[Variable], outputs: Sequence[Variable]
+) -> OnPoints:
+    """A function of (point, entry) arrays that hold the inputs, raveled and joined."""
+    function = description.compile(inputs, outputs)
+    shapes = [x.type.shape for x in inputs]
+    edges = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes)])
+    width = max(graph_width(description, outputs), edges[-1])
+    chunk = max(CHUNK_ENTRIES // width, 32)
+    if has_scan(outputs):
+        chunk = max(chunk, min(SCAN_CHUNK_ENTRIES // width, SCAN_CHUNK_POINTS))
+
+    def on_chunk(points: np.ndarray) -> list[np.ndarray]:
+        columns = batch(points)
+        with np.errstate(invalid="ignore"):
+            arrays = [
+                columns[start:stop].reshape(*shape, 1, len(points)).astype(x.dtype, copy=False)
+                for x, shape, (start, stop) in zip(inputs, shapes, pairwise(edges), strict=True)
+            ]
+        try:
+            return [unbatch(result, len(points)) for result in function(*arrays)]
+        except IndexError:
+            # An integer outside its support was used as an index. Only its point is spoiled.
+            if len(points) > 1:
+                return joined([on_chunk(half) for half in np.array_split(points, 2)])
+            if any(output.ndim for output in outputs):
+                raise
+            return [np.full(1, np.nan) for _ in outputs]
+
+    def joined(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+    return lambda points: joined(
+        [on_chunk(points[start : start + chunk]) for start in range(0, len(points), chunk)]
+    )
