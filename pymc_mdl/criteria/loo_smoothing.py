@@ -10,7 +10,7 @@ from scipy import special
 from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, TooLargeError
 from pymc_mdl.criteria.loo_points import Block, Points
 from pymc_mdl.criteria.trace import Posterior
-from pymc_mdl.graph.on_points import on_points
+from pymc_mdl.graph.on_points import SCAN_CHUNK_ENTRIES, on_points
 from pymc_mdl.graph.rewriting import quick_graphs, stabilised
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
         graphs = stabilised([block.log_likelihood for block in points.blocks])
     inputs = [variable.value for variable in posterior.density.variables]
     function = on_points(points.description, inputs, graphs)
-    table, step = np.empty((size, posterior.count)), max(2**21 // size, 32)
+    table, step = np.empty((size, posterior.count)), max(SCAN_CHUNK_ENTRIES // size, 32)
     for start in range(0, posterior.count, step):
         results = function(posterior.values[start : start + step])
         table[:, start : start + step] = points.joined([*map(_at_points, points.blocks, results)]).T

@@ -39,8 +39,8 @@ def _dirichlet_draws(op: DirichletRV, node: Apply) -> Kernel:
     """PyTensor draws one vector at a time."""
 
     def kernel(stream: RandomStream, size: np.ndarray | None, a: np.ndarray) -> Any:
-        if not (a > 0).all():
-            raise ValueError("A Dirichlet's concentrations must be positive.")
+        if not (a >= 0).all():
+            raise ValueError("A Dirichlet's concentrations cannot be negative.")
         each = a.shape[:-3] if size is None else tuple(static(size))
         shape = (*each, a.shape[-3], 1, stream.count)
         # Gamma(a) is Gamma(a + 1) · U^(1/a), whose log does not underflow however small a is.
