@@ -52,17 +52,17 @@ class Cells:
         [slope] = direction(self.p)
         if slope is None:
             return None
-        variance = self.p * _complement(self.p) if self.binary else self.p
+        variance = self.p * complement(self.p) if self.binary else self.p
         # A probability that has rounded to 0 or 1 lies where its information has vanished.
         factor = chain(slope, pt.switch(variance <= 0, 0.0, 1 / pt.sqrt(variance)))
         return factor[..., None] if self.binary else factor
 
 
-def _complement(p: Variable) -> Variable:
+def complement(p: Variable) -> Variable:
     """1 − p, kept precise in the upper tail of a logit or probit link."""
     op = None if p.owner is None else p.owner.op
     if isinstance(op, DimShuffle):
-        return op(_complement(p.owner.inputs[0]))
+        return op(complement(p.owner.inputs[0]))
     if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Sigmoid):
         return pt.sigmoid(-p.owner.inputs[0])
     if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Mul) and len(p.owner.inputs) == 2:
@@ -81,7 +81,7 @@ def cells_of(observed: ObservedVariable) -> Cells | None:
     *trials, p = node.op.dist_params(node)
     p = pt.cast(p, "float64")
     binary = family in ("bernoulli", "binomial")
-    probabilities = pt.stack([p, _complement(p)], axis=-1) if binary else p
+    probabilities = pt.stack([p, complement(p)], axis=-1) if binary else p
     return Cells(family, trials[0] if trials else pt.constant(1), p, probabilities)
 
 

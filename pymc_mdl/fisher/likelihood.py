@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.density_component import DensityComponent
 from pymc_mdl.fisher.terms import Component, ModelGraphs, Observations
 from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.on_points import has_scan
 from pymc_mdl.numerics.gram import gram
 
 CHUNK_NUMBERS = 200_000
-"""Arrays of about this size stay in the processor's cache, and keep memory bounded."""
+"""Arrays of about this size stay in the processor's cache."""
+MOST_NUMBERS = 4_000_000
+"""Bounds the memory of a chunk."""
 UNSCRAMBLABLE = (IndexError, TypeError, ValueError)
 """What a scrambled graph raises where θ or the data serve as an index."""
 
@@ -71,10 +75,16 @@ class Likelihood:
         reasons = [component.term.information for component in self.densities]
         return next((reason for reason in reasons if isinstance(reason, MDLError)), None)
 
+    @cached_property
+    def _has_scan(self) -> bool:
+        description = self.components[0].description
+        return description.once("has scan", lambda: has_scan(ModelGraphs.of(description).roots))
+
     def chunks(self, count: int, directions: int = 1) -> Iterator[slice]:
-        size = int(np.clip(CHUNK_NUMBERS // (self.cost * max(directions, 1)), 1, 4096))
-        # NumPy's loops run along the points, so short chunks are slow: memory yields first.
-        size = max(size, min(32, 25 * CHUNK_NUMBERS // (self.cost * max(directions, 1))))
+        width = self.cost * max(directions, 1)
+        # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
+        shortest = min(4096 if self._has_scan else 32, MOST_NUMBERS // width)
+        size = max(min(CHUNK_NUMBERS // width, 4096), shortest, 1)
         return (slice(start, start + size) for start in range(0, count, size))
 
     def restricted(self, kept: np.ndarray) -> "Likelihood":

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.distributions.mixture import MixtureRV, _HurdleRV
 from pytensor.graph.basic import Constant, Variable
 
-from pymc_mdl.fisher.counts import _complement
+from pymc_mdl.fisher.counts import complement
 from pymc_mdl.fisher.discrete import negative_binomial
 from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import parameters, unbroadcast, untruncated
@@ -36,7 +36,7 @@ def _rows_and_zero(op: Any, values: list[Variable]) -> tuple[Rows, Variable, lis
     if not isinstance(op, pm.Binomial.rv_type | pm.NegativeBinomial.rv_type):
         return None
     n, p = values
-    q = _complement(p)
+    q = complement(p)
     if isinstance(op, pm.Binomial.rv_type):
         return [[0, pt.sqrt(n / (p * q))]], n * _log(q, p), [-pt.sqrt(n * p / q)]
     rows = negative_binomial(n, p)
@@ -45,8 +45,8 @@ def _rows_and_zero(op: Any, values: list[Variable]) -> tuple[Rows, Variable, lis
     return rows, n * log_p, [-pt.sqrt(n * q), chain(curvature, 1 / rows[1][0])]
 
 
-def _log(p: Variable, complement: Variable) -> Variable:
-    return pt.switch(p < 0.5, pt.log(p), pt.log1p(-complement))
+def _log(p: Variable, q: Variable) -> Variable:
+    return pt.switch(p < 0.5, pt.log(p), pt.log1p(-q))
 
 
 def _split_at_zero(rv: Variable, direction: Direction) -> _SplitAtZero | None:

@@ -11,7 +11,7 @@ from pymc.logprob import transforms as logprob_transforms
 from pytensor.graph.basic import Variable
 
 from pymc_mdl.graph.batched import evaluate
-from pymc_mdl.graph.description import FreeVariable, ModelDescription
+from pymc_mdl.graph.description import FreeVariable, ModelDescription, placeholders
 from pymc_mdl.graph.tangents import substitute
 
 type Kind = Literal["natural", "simplex", "zero sum", "unconstrained"]
@@ -64,8 +64,8 @@ class Coordinates:
             kind, entries = _contract(variable)
             shape = entries.type.shape
             if None in shape:
-                ones = {v.value: np.ones(v.shape, v.value.dtype) for v in description.free}
-                shape = evaluate([entries], {**description.values, **ones})[0].shape
+                values = {**description.values, **placeholders(description.free)}
+                shape = evaluate([entries], values)[0].shape
             labels = _labels(description, variable, kind, shape)
             self.parameters.append(Parameter(variable, kind, shape, len(self.labels), labels))
             self.labels += labels

@@ -14,7 +14,6 @@ from typing import Any, Self
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from pymc.distributions.multivariate import CARRV
 from pymc.logprob.transforms import CircularTransform
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.basic import Variable
@@ -35,18 +34,9 @@ def transform_inputs(variable: FreeVariable) -> list[Variable]:
     return [] if variable.rv.owner is None else variable.rv.owner.inputs
 
 
-def _car_log_density(rv: Variable, logp: Variable) -> Variable:
-    """PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many."""
-    adjacency = rv.owner.op.dist_params(rv.owner)[1]
-    neighbours = adjacency.sum(axis=adjacency.ndim - 1)
-    return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
-
-
 def log_density_of(variable: FreeVariable | ObservedVariable) -> Variable:
     try:
         with quick_graphs():
-            if variable.rv.owner and isinstance(variable.rv.owner.op, CARRV):
-                return _car_log_density(variable.rv, variable.logp)
             return variable.logp
     except (NotImplementedError, RuntimeError) as error:
         raise UnsupportedModelError(

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.multivariate import CARRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
@@ -19,6 +20,23 @@ from pymc_mdl.graph.batched import Function, Program
 from pymc_mdl.graph.rewriting import lowered
 
 type Role = Literal["constraint", "prior", "likelihood"]
+
+
+def _log_density(rv: Variable, value: Variable) -> Variable:
+    [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
+    if not isinstance(rv.owner.op, CARRV):
+        return logp
+    # PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many.
+    adjacency = rv.owner.op.dist_params(rv.owner)[1]
+    neighbours = adjacency.sum(axis=adjacency.ndim - 1)
+    return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
+
+
+def placeholders(
+    variables: Sequence["FreeVariable"], fill: float = 1
+) -> dict[Variable, np.ndarray]:
+    """Values for evaluating a graph that depends on the variables' shapes at most."""
+    return {v.value: np.full(v.shape, fill, v.value.dtype) for v in variables}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +66,7 @@ class FreeVariable:
         if self.rv.owner is None:
             # The missing part of a multivariate observation: its density is in the likelihood.
             return pt.zeros(())
-        return lowered([pm.logp(self.rv, self.value, warn_rvs=False)])[0]
+        return _log_density(self.rv, self.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +92,7 @@ class ObservedVariable:
     @cached_property
     def logp(self) -> Variable:
         """One log density an observation, missing ones included: see `ModelDescription.present`."""
-        return lowered([pm.logp(self.rv, self.joined, warn_rvs=False)])[0]
+        return _log_density(self.rv, self.joined)
 
 
 @dataclass(frozen=True, eq=False)

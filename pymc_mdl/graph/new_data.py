@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.graph.batched import Program, evaluate
 from pymc_mdl.graph.dependence import uses_values
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable, placeholders
 
 
 def data_names(description: ModelDescription) -> list[str]:
@@ -155,14 +155,13 @@ def _resize_dims(description: ModelDescription, values: dict[Variable, np.ndarra
 
 def check_shapes(description: ModelDescription) -> None:
     program = description.once("logp", lambda: Program([o.logp for o in description.observed]))
-    ones = {v.value: np.ones(v.shape, v.value.dtype) for v in description.free}
     shapes = {o.name: description.values[o.value].shape for o in description.observed}
     message = (
         f"Observations of shape {shapes} do not fit the model's other inputs. Make them "
         "and every input that varies between data sets a pm.Data, and set them all."
     )
     try:
-        results = program.bind([], {**description.values, **ones})()
+        results = program.bind([], {**description.values, **placeholders(description.free)})()
     except (ValueError, IndexError) as error:
         raise DataError(message) from error
     for result, shape in zip(results, shapes.values(), strict=True):

@@ -14,7 +14,7 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.density import log_density_of
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable, placeholders
 
 _BINOMIAL, _BETA_BINOMIAL = type(pm.Binomial.rv_op), type(pm.BetaBinomial.rv_op)
 _MULTINOMIAL = type(pm.Multinomial.rv_op)
@@ -33,7 +33,7 @@ class Observations:
         return self.description.values[self.variable.value]
 
     def _evaluate(self, graph: Variable, fill: float = 1) -> np.ndarray:
-        free = {v.value: np.full(v.shape, fill, v.value.dtype) for v in self.description.free}
+        free = placeholders(self.description.free, fill)
         program = self.description.once(graph, lambda: Program([graph]))
         return program.bind([], {**self.description.values, **free})()[0][..., 0, 0]
 

@@ -25,7 +25,12 @@ from pytensor.xtensor.type import XTensorType
 
 from pymc_mdl.core.errors import ArgumentError, NoLikelihoodError, UnsupportedModelError
 from pymc_mdl.graph.batched import evaluate
-from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
+from pymc_mdl.graph.description import (
+    FreeVariable,
+    ModelDescription,
+    ObservedVariable,
+    placeholders,
+)
 from pymc_mdl.graph.potentials import classify_potentials
 from pymc_mdl.graph.rewriting import lowered, quick_graphs, without_dims
 from pymc_mdl.graph.tangents import substitute
@@ -145,8 +150,7 @@ class _Reader:
 
     def evaluate(self, graph: Variable) -> np.ndarray:
         """The value of a graph that depends on free variables through their shapes at most."""
-        ones = {v.value: np.ones(v.shape, v.value.dtype) for v in self.free}
-        return evaluate([graph], self.values | ones)[0]
+        return evaluate([graph], self.values | placeholders(self.free))[0]
 
     def read_observed(self, variable: Variable) -> None:
         source = self.converted(self.model.rvs_to_values[variable])

@@ -25,6 +25,7 @@ from pytensor.tensor import basic, extra_ops, special, subtensor
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot, Prod, Sum
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, SpecifyShape
 
 from pymc_mdl.core.errors import UnsupportedModelError
@@ -118,9 +119,17 @@ def substitute(outputs: Sequence[Variable], new: Mapping[Variable, Variable]) ->
     for node in toposort(outputs, blockers=list(new)):
         if any(variable in known for variable in node.inputs):
             inputs = [known.get(variable, variable) for variable in node.inputs]
-            rebuilt = node.clone_with_new_inputs(inputs, strict=False)
+            rebuilt = _rebuilt(node, inputs)
             known |= {a: b for a, b in zip(node.outputs, rebuilt.outputs) if a not in new}  # noqa: B905
     return [known.get(output, output) for output in outputs]
+
+
+def _rebuilt(node: Apply, inputs: list[Variable]) -> Apply:
+    # A random variable would infer its static shape anew, which is most of the time of reading.
+    if isinstance(node.op, RandomVariable) and inputs[1] is node.inputs[1]:
+        if all(new.type == old.type for new, old in zip(inputs, node.inputs, strict=True)):
+            return Apply(node.op, inputs, [output.clone() for output in node.outputs])
+    return node.clone_with_new_inputs(inputs, strict=False)
 
 
 @_rule.register(DimShuffle)

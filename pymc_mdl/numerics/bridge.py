@@ -15,6 +15,7 @@ from scipy import optimize, special
 from pymc_mdl.core.errors import NumericalError
 from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
 from pymc_mdl.numerics.mixing import effective_size
+from pymc_mdl.numerics.sobol import digital_shifts, scrambled_directions, stretch_of, to_unit
 from pymc_mdl.numerics.tails import HEAVY_TAIL, pareto_k
 
 FOLDS = 3
@@ -22,7 +23,6 @@ FIRST_REPLICATES = 8
 MOST_POINTS = 2**19
 MOST_WORK = 3e8
 """Points times `Target.width`, past which no more proposal draws are added."""
-SOBOL_BITS = 30
 ALLOWANCE = 1.25
 """The terms are skewed and the folds share draws, so their variance alone understates the error.
 
@@ -159,20 +159,17 @@ def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: floa
 
 def bridge(target: Target, draws: np.ndarray, tol: float, rng: np.random.Generator) -> Bridge:
     """ln ∫ target from its (chain, draw, coordinate) draws, with proposal draws added to `tol`."""
-    from scipy.stats import qmc
-
     size = draws.shape[-1]
     with np.errstate(all="ignore"):
         proposals, at_draws = _fit_folds(target, draws, rng)
         effective_draws = min(effective_size(at_draws.clip(max=1e300), ranked=True), at_draws.size)
         affordable = MOST_WORK / (2 * max(target.width, size))
         power = int(np.clip(np.log2(affordable / (4 * FOLDS * FIRST_REPLICATES)), 7, 10))
-        sobol = qmc.Sobol(size, bits=SOBOL_BITS, rng=rng).random_base2(power)
-        digits = (sobol * 2**SOBOL_BITS).astype(np.int64)
+        digits = stretch_of(scrambled_directions(size, rng), 0, 2**power)
 
         def replicate(proposal: Proposal) -> np.ndarray:
-            shifted = digits ^ rng.integers(2**SOBOL_BITS, size=size)
-            return _warped_ratio(target, proposal, special.ndtri((shifted + 0.5) / 2**SOBOL_BITS))
+            uniform = to_unit(digits ^ digital_shifts(size, 1, rng)).T.copy()
+            return _warped_ratio(target, proposal, special.ndtri(uniform))
 
         at_proposals = np.empty((FOLDS, 0, len(digits)))
         while True:

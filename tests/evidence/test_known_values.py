@@ -17,6 +17,7 @@ from pymc_mdl.core.errors import (
     UnsupportedModelError,
 )
 from pymc_mdl.criteria.evidence import evidence
+from pymc_mdl.criteria.fit import mle
 from pymc_mdl.criteria.loo import loo
 from tests.evidence import cases
 from tests.evidence.traces import trace_of, walked_draws
@@ -293,6 +294,7 @@ def test_car_likelihood_equals_its_normal(rows):
         pm.CAR("y", np.zeros(4), NEIGHBOURS, 0.5, 2.0, observed=y)
         assert evidence().value == pytest.approx(truth)
         assert loo().elpd == pytest.approx(truth)
+        assert mle().log_likelihood == pytest.approx(truth)
 
 
 @pytest.mark.parametrize("keywords", [{"tol": 0}, {"cores": 0}, {"random_seed": "a"}, {"trace": 3}])

@@ -104,8 +104,10 @@ def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -
     size = len(a)
     for row in range(size) if lower else reversed(range(size)):
         known = slice(row) if lower else slice(row + 1, size)
-        remainder = b[row] - np.einsum("j...,j...->...", a[row, known], x[known])
-        x[row] = remainder if unit else remainder / a[row, row]
+        remainder = b[row]
+        if len(x[known]):
+            remainder = remainder - np.einsum("j...,j...->...", a[row, known], x[known])
+        np.divide(remainder, 1 if unit else a[row, row], out=x[row])
     return x
 
 

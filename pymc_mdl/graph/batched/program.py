@@ -11,6 +11,10 @@ from pytensor.graph.traversal import toposort
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.graph.batched.rules import Kernel, is_numeric, kernel_for, lift
 
+# Freeing one large block teaches glibc to reuse smaller ones. Until then it hands every temporary
+# array back to the system, and page faults take more time than the arithmetic.
+np.empty(31 * 2**20, dtype=np.uint8)
+
 
 @dataclass(frozen=True, slots=True)
 class Step:

@@ -112,7 +112,12 @@ def _generator(value: Any) -> Any:
     return value.rng.spawn(1)[0] if isinstance(value, RandomStream) else value
 
 
-kernel_for = singledispatch(looped)
+@singledispatch
+def kernel_for(op: Op, node: Apply) -> Kernel:
+    # By name, since pytensor.sparse is slow to import and few models use it.
+    if type(op).__name__ == "StructuredDot" and is_numeric(node.inputs[1]):
+        return lambda a, b: np.asarray(a @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:])
+    return looped(op, node)
 
 
 @kernel_for.register(elemwise.Elemwise)
@@ -294,16 +299,16 @@ def _index(op: Any, indices: Sequence[np.ndarray]) -> tuple | None:
 @kernel_for.register(subtensor.Subtensor)
 @kernel_for.register(subtensor.AdvancedSubtensor)
 def _subtensor(op: Any, node: Apply) -> Kernel:
+    if all(isinstance(index, Constant) for index in node.inputs[1:]):
+        fixed = _index(op, [lift(index.data) for index in node.inputs[1:]])
+        return lambda x, *_: x[fixed]
     slow = looped(op, node)
     integers_only = all(isinstance(entry, int) for entry in op.idx_list) and not any(
         index.dtype == "bool" for index in node.inputs[1:]
     )
 
-    constant = all(isinstance(index, Constant) for index in node.inputs[1:])
-    fixed = _index(op, [lift(index.data) for index in node.inputs[1:]]) if constant else None
-
     def kernel(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        index = fixed or _index(op, indices)
+        index = _index(op, indices)
         if index is not None:
             return x[index]
         if not integers_only:
