@@ -9,7 +9,7 @@ estimate unbiased.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
@@ -21,6 +21,7 @@ from pymc_mdl.numerics.integration import Integral, integrate
 from pymc_mdl.numerics.maximise import Problems, maximise
 from pymc_mdl.numerics.proposal import Proposal
 from pymc_mdl.numerics.sobol import sobol
+from pymc_mdl.numerics.student import log_student
 
 PILOT = 1024
 NEARBY = 32
@@ -81,7 +82,7 @@ class _Weigher:
             fits = self.fitter.fit(data, self.starts, 1e-5)
             z = proposal.scores(v[:, inside])
             with np.errstate(all="ignore"):
-                marginal = self._log_marginal(proposal, data, fits.x.T.copy(), z, rng)
+                marginal = self._log_marginal(proposal, data, fits.x, z, rng)
                 prior = proposal.log_score_density(z) - np.log(proposal.from_scores(z)[1]).sum(0)
             weights = np.where(np.isfinite(fits.value), fits.value - marginal, np.nan)
             result[inside] = weights + prior
@@ -98,20 +99,15 @@ class _Weigher:
         """ln q(y), from the generating point and from Student t draws around the posterior mode."""
         block, size = self.fitter.block, len(generating)
         mode, precision = self._posterior_mode(proposal, data, fitted)
-        root = np.linalg.cholesky(precision).swapaxes(1, 2)
+        root = np.linalg.cholesky(precision.T).swapaxes(1, 2)
         noise = rng.normal(size=(len(data), size, NEARBY))
         noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (len(data), 1, NEARBY)))
-        noise[:, :, :1] = root @ (generating.T - mode)[..., None]
-        z = mode[..., None] + np.linalg.inv(root) @ noise
-        z[:, :, 0] = generating.T
-        z = z.transpose(1, 0, 2).reshape(size, -1)
-        log_draw = (
-            gammaln((DEGREES + size) / 2)
-            - gammaln(DEGREES / 2)
-            - size / 2 * np.log(DEGREES * np.pi)
-            + np.log(np.einsum("pii->pi", root)).sum(1, keepdims=True)
-            - (DEGREES + size) / 2 * np.log1p((noise**2).sum(1) / DEGREES)
-        )
+        noise[:, :, :1] = root @ (generating - mode).T[..., None]
+        z = mode[..., None] + (np.linalg.inv(root) @ noise).swapaxes(0, 1)
+        z[:, :, 0] = generating
+        z = z.reshape(size, -1)
+        log_root = np.log(np.einsum("pii->pi", root)).sum(1, keepdims=True)
+        log_draw = log_student(noise.swapaxes(0, 1), DEGREES) + log_root
         theta, _, log_jacobian = block.place(block.cube.to_box(proposal.from_scores(z)[0])[0])
         log_prior = np.where(log_jacobian > -np.inf, proposal.log_score_density(z), -np.inf)
         joint = block.likelihood.value_at_each(theta, data) + log_prior.reshape(log_draw.shape)
@@ -122,32 +118,32 @@ class _Weigher:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mode in normal scores and the precision there. Both depend on the data alone."""
         block, (mean, prior_precision) = self.fitter.block, proposal.score_moments
+        mean = mean[:, None]
 
         def value(z: np.ndarray, owners: np.ndarray) -> np.ndarray:
-            x = block.cube.to_box(proposal.from_scores(z.T.copy())[0])[0]
-            penalty = ((z - mean) @ prior_precision * (z - mean)).sum(1) / 2
-            return block.likelihood.value(block.place(x).theta, data[owners]) - penalty
+            x = block.cube.to_box(proposal.from_scores(z)[0])[0]
+            penalty = (prior_precision @ (z - mean) * (z - mean)).sum(0) / 2
+            return block.likelihood.value(block.place(x).theta, data.taken(owners)) - penalty
 
         def derivatives(z: np.ndarray, owners: np.ndarray) -> tuple:
-            v, dv = proposal.from_scores(z.T.copy())
+            v, dv = proposal.from_scores(z)
             x, dx = block.cube.to_box(v)
             theta, slopes, _ = block.place(x, with_slopes=True)
-            height, gradient, metric = block.likelihood.climb(theta, slopes, data[owners])
-            chain, pull = (dx * dv).T, (z - mean) @ prior_precision
-            metric = np.nan_to_num(metric * chain[:, None] * chain[..., None], posinf=0, neginf=0)
-            height -= (pull * (z - mean)).sum(1) / 2
-            return height, gradient * chain - pull, metric + prior_precision
+            height, gradient, metric = block.likelihood.climb(theta, slopes, data.taken(owners))
+            chain, pull = dx * dv, prior_precision @ (z - mean)
+            metric = np.nan_to_num(metric * chain * chain[:, None], posinf=0, neginf=0)
+            height -= (pull * (z - mean)).sum(0) / 2
+            return height, gradient * chain - pull, metric + prior_precision[..., None]
 
         # A fit on a face has infinite scores, but the mode lies inside: start as far in as helps.
-        scores, each = proposal.scores(block.cube.from_box(fitted)).T, np.arange(len(data))
-        starts = np.stack([np.where(abs(scores) > 4, r * np.sign(scores), scores) for r in (2, 4)])
-        starts = np.concatenate([starts, scores[None]])
+        scores, each = proposal.scores(block.cube.from_box(fitted)), np.arange(len(data))
+        starts = [*(np.where(abs(scores) > 4, r * np.sign(scores), scores) for r in (2, 4)), scores]
         heights = np.nan_to_num([value(start, each) for start in starts], nan=-np.inf)
-        far = np.full(block.size, np.inf)
-        problems = Problems(value, derivatives, -far, far, np.ones(block.size))
-        mode, height, _ = maximise(problems, starts[heights.argmax(0), each], 0.05)
+        far = np.full_like(mean, np.inf)
+        problems = Problems(value, derivatives, -far, far, np.ones_like(mean))
+        mode, height, _ = maximise(problems, np.choose(heights.argmax(0), starts), 0.05)
         precision = derivatives(mode, each)[2]
         # Where the search failed, the prior is a poor but valid stand-in.
-        lost = ~np.isfinite(height) | ~(abs(precision).max((1, 2)) < 1e14)
-        mode[lost], precision[lost] = mean, prior_precision
-        return mode, precision * (1 + 1e-9 * np.eye(block.size)) / WIDEN
+        lost = ~np.isfinite(height) | ~(abs(precision).max((0, 1)) < 1e14)
+        mode[:, lost], precision[..., lost] = mean, prior_precision[..., None]
+        return mode, precision * (1 + 1e-9 * np.eye(block.size)[..., None]) / WIDEN

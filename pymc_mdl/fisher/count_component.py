@@ -198,8 +198,9 @@ class CountComponent:
         return self._value(p, valid, data)
 
     def _value(self, p: np.ndarray, valid: np.ndarray, data: np.ndarray) -> np.ndarray:
-        possible = valid & ~((p <= 0) & (data > 0)).any(0)
-        return np.where(possible, (data * self._logs(p)).sum(0), -np.inf)
+        if not p.min(initial=1) > 0:
+            valid = valid & ~((p <= 0) & (data > 0)).any(0)
+        return np.where(valid, np.einsum("c...,c...->...", data, self._logs(p)), -np.inf)
 
     def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         p, valid = self.probabilities(theta)

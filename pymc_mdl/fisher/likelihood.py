@@ -32,8 +32,11 @@ class Data:
     def __len__(self) -> int:
         return max((part.shape[-1] for part in self.parts), default=1)
 
-    def __getitem__(self, index: np.ndarray | slice) -> "Data":
-        return Data(tuple(p if p.shape[-1] == 1 else p[..., index] for p in self.parts))
+    def __getitem__(self, span: slice) -> "Data":
+        return Data(tuple(p if p.shape[-1] == 1 else p[..., span] for p in self.parts))
+
+    def taken(self, index: np.ndarray) -> "Data":
+        return Data(tuple(p if p.shape[-1] == 1 else p.take(index, -1) for p in self.parts))
 
 
 def observations_in(description: ModelDescription) -> Observations:
@@ -173,7 +176,7 @@ class Likelihood:
         """For a run of consecutive points for each data set, as (data set, point)."""
         owners = np.repeat(np.arange(len(data)), theta.shape[1] // len(data))
         chunks = self.chunks(len(owners))
-        values = [self.value(theta[:, chunk], data[owners[chunk]]) for chunk in chunks]
+        values = [self.value(theta[:, chunk], data.taken(owners[chunk])) for chunk in chunks]
         return _joined(values).reshape(len(data), -1)
 
     def table(self, theta: np.ndarray, data: Data) -> np.ndarray:
@@ -187,16 +190,16 @@ class Likelihood:
     def climb(
         self, theta: np.ndarray, slopes: np.ndarray, data: Data
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The log likelihood, its gradient and a metric, with points on the first axis."""
+        """The log likelihood, its gradient and a metric."""
         count, size = theta.shape[1], slopes.shape[1]
-        values, gradients = np.zeros(count), np.zeros((count, size))
-        metrics = np.zeros((count, size, size))
+        values, gradients = np.zeros(count), np.zeros((size, count))
+        metrics = np.zeros((size, size, count))
         with np.errstate(all="ignore"):
             for chunk in self.chunks(count, size):
                 own = slopes if slopes.shape[2] == 1 else slopes[..., chunk]
                 for component, part in zip(self.components, data[chunk].parts, strict=True):
                     value, gradient, factor = component.climb(theta[:, chunk], own, part)
                     values[chunk] += value
-                    gradients[chunk] += gradient.T
-                    metrics[chunk] += gram(factor)
+                    gradients[:, chunk] += gradient
+                    metrics[..., chunk] += gram(factor)
         return values, gradients, metrics

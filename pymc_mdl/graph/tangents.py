@@ -126,9 +126,12 @@ def substitute(outputs: Sequence[Variable], new: Mapping[Variable, Variable]) ->
 
 def _rebuilt(node: Apply, inputs: list[Variable]) -> Apply:
     # A random variable would infer its static shape anew, which is most of the time of reading.
-    if isinstance(node.op, RandomVariable) and inputs[1] is node.inputs[1]:
-        if all(new.type == old.type for new, old in zip(inputs, node.inputs, strict=True)):
-            return Apply(node.op, inputs, [output.clone() for output in node.outputs])
+    if (
+        isinstance(node.op, RandomVariable)
+        and inputs[1] is node.inputs[1]
+        and all(new.type == old.type for new, old in zip(inputs, node.inputs, strict=True))
+    ):
+        return Apply(node.op, inputs, [output.clone() for output in node.outputs])
     return node.clone_with_new_inputs(inputs, strict=False)
 
 

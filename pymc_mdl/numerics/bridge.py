@@ -171,7 +171,7 @@ def bridge(target: Target, draws: np.ndarray, tol: float, rng: np.random.Generat
             uniform = to_unit(digits ^ digital_shifts(size, 1, rng)).T.copy()
             return _warped_ratio(target, proposal, special.ndtri(uniform))
 
-        at_proposals = np.empty((FOLDS, 0, len(digits)))
+        at_proposals = np.empty((FOLDS, 0, 2**power))
         while True:
             count = max(at_proposals.shape[1], FIRST_REPLICATES)
             more = [[replicate(proposal) for _ in range(count)] for proposal in proposals]

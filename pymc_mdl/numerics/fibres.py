@@ -17,9 +17,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.special import gammaln, logsumexp
+from scipy.special import logsumexp
 
 from pymc_mdl.numerics.gram import gram, log_volume, singular_values, solve_each
+from pymc_mdl.numerics.student import log_student
 
 STEP = 1e-5
 """For the turning of the basis, which is part of the weight g and not of the information."""
@@ -57,18 +58,16 @@ class Fibres:
         """Orthonormal bases, (point, parameter, r), and ln sqrt(pdet I / det I of the unpinned)."""
         order, rank, (size, count) = self.order, self.rank, factor.shape[1:]
         matrices = gram(factor[:, order])
+        basis = np.zeros((size, size - rank, count))
         with np.errstate(all="ignore"):
-            unit = 1 / np.sqrt(np.einsum("pii->pi", matrices)[:, :rank, None])
-            kept = matrices[:, :rank, :rank] * unit * unit.swapaxes(1, 2) + 1e-15 * np.eye(rank)
-            crossed = matrices[:, :rank, rank:] * unit
-        usable = np.isfinite(kept).all((1, 2)) & np.isfinite(crossed).all((1, 2))
-        solved = np.zeros((count, rank, size - rank))
-        solved[usable] = -solve_each(kept[usable], crossed[usable]) * unit[usable]
-        basis = np.zeros((count, size, size - rank))
-        basis[:, order[:rank]], basis[:, order[rank:]] = solved, np.eye(size - rank)
-        basis, triangle = np.linalg.qr(basis)
+            unit = 1 / np.sqrt(np.einsum("iip->ip", matrices)[:rank, None])
+            kept = matrices[:rank, :rank] * unit * unit[:, 0] + 1e-15 * np.eye(rank)[..., None]
+            solved = -solve_each(kept, matrices[:rank, rank:] * unit) * unit
+        basis[order[:rank]] = np.where(np.isfinite(solved).all((0, 1)), solved, 0)
+        basis[order[rank:]] = np.eye(size - rank)[..., None]
+        orthonormal, triangle = np.linalg.qr(basis.transpose(2, 0, 1))
         diagonal = np.einsum("pii->pi", triangle)
-        return basis * np.sign(diagonal)[:, None], np.log(abs(diagonal)).sum(1)
+        return orthonormal * np.sign(diagonal)[:, None], np.log(abs(diagonal)).sum(1)
 
     def log_density(
         self, factor_at: Callable[[np.ndarray], np.ndarray], factor: np.ndarray, s: np.ndarray
@@ -85,7 +84,9 @@ class Fibres:
         if self.fixed_basis is not None:
             sign = np.ones_like(sign)
         log_kept = log_volume(factor[:, self.order[: self.rank]])
-        return log_kept + log_tilt + log_change + _log_student(pull), sign
+        return log_kept + log_tilt + log_change + log_student(pull.T / WIDTH, DEGREES) - pull.shape[
+            1
+        ] * np.log(WIDTH), sign
 
     def _turning_pull(
         self, factor_at: Callable[[np.ndarray], np.ndarray], basis: np.ndarray, s: np.ndarray
@@ -107,9 +108,3 @@ def _balance(direction: np.ndarray, basis: np.ndarray, s: np.ndarray) -> tuple[n
     ahead, behind = (logsumexp(side * signs * s[moving], axis=0) for side in (1, -1))
     slopes = signs * (np.exp(signs * s[moving] - ahead) + np.exp(-signs * s[moving] - behind))
     return (ahead - behind)[:, None], (slopes.T * basis[:, moving, 0]).sum(1)[:, None, None]
-
-
-def _log_student(w: np.ndarray) -> np.ndarray:
-    r, spread = w.shape[1], DEGREES * WIDTH**2
-    constant = gammaln((DEGREES + r) / 2) - gammaln(DEGREES / 2) - r / 2 * np.log(np.pi * spread)
-    return constant - (DEGREES + r) / 2 * np.log1p((w**2).sum(1) / spread)

@@ -1,25 +1,56 @@
 """Linear algebra on stacks of information factors A, laid out as (row, parameter, point)."""
 
+from contextlib import suppress
+
 import numpy as np
 
 RANK_TOLERANCE = 1e-10
+SMALL = 16
+"""Up to this many parameters, NumPy's loops along the points beat LAPACK's calls for each."""
 
 
 def gram(factor: np.ndarray) -> np.ndarray:
-    """AᵀA, as (point, parameter, parameter)."""
-    rows, size, _ = factor.shape
-    if size <= 4 or rows * size * size < 300:
-        return np.einsum("rip,rjp->ijp", factor, factor).transpose(2, 0, 1).copy()
-    stacked = np.ascontiguousarray(factor.transpose(2, 0, 1))
-    return stacked.transpose(0, 2, 1) @ stacked
+    """AᵀA, as (parameter, parameter, point)."""
+    rows, size, count = factor.shape
+    if size > SMALL or count < 64:
+        stacked = np.ascontiguousarray(factor.transpose(2, 0, 1))
+        return (stacked.transpose(0, 2, 1) @ stacked).T
+    matrices = np.empty((size, size, count))
+    # Most rows of a cognitive model involve few parameters.
+    used = (factor != 0).any(2) if size > 3 else np.ones((rows, size), dtype=bool)
+    for j, is_dense in enumerate(2 * used.sum(0) > rows):
+        own = factor[:, : j + 1] if is_dense else factor[used[:, j], : j + 1]
+        matrices[j, : j + 1] = matrices[: j + 1, j] = np.einsum("rip,rp->ip", own, own[:, j])
+    return matrices
+
+
+def _cholesky(matrices: np.ndarray, least: float = -np.inf) -> np.ndarray:
+    """The lower factor, with no pivot below `least`. Its upper triangle is not set."""
+    lower = np.empty(matrices.shape)
+    for j in range(len(matrices)):
+        column = matrices[j:, j] - np.einsum("imp,mp->ip", lower[j:, :j], lower[j, :j])
+        np.maximum(column[0], least, out=column[0])
+        np.divide(column, np.sqrt(column[0]), out=lower[j:, j])
+    return lower
 
 
 def solve_each(systems: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Solve stacked symmetric systems, of which some may be singular to the last digit."""
-    try:
-        return np.linalg.solve(systems, targets)
-    except np.linalg.LinAlgError:
-        return np.linalg.pinv(np.nan_to_num(systems, posinf=0, neginf=0), hermitian=True) @ targets
+    """Solve positive systems of unit scale, of which some may be singular to the last digit.
+
+    `targets` is (parameter, ..., point).
+    """
+    size, count = len(targets), targets.shape[-1]
+    if size > SMALL or count < 64:
+        with suppress(np.linalg.LinAlgError):
+            stacked = targets.reshape(size, -1, count).transpose(2, 0, 1)
+            return np.linalg.solve(systems.T, stacked).transpose(1, 2, 0).reshape(targets.shape)
+    lower, x = _cholesky(systems, 1e-15), np.empty(targets.shape)
+    for j in range(size):
+        x[j] = (targets[j] - np.einsum("mp,m...p->...p", lower[j, :j], x[:j])) / lower[j, j]
+    for j in reversed(range(size)):
+        x[j] -= np.einsum("mp,m...p->...p", lower[j + 1 :, j], x[j + 1 :])
+        x[j] /= lower[j, j]
+    return x
 
 
 def log_volume(factor: np.ndarray) -> np.ndarray:
@@ -28,10 +59,10 @@ def log_volume(factor: np.ndarray) -> np.ndarray:
     if rows < size:
         return np.full(count, -np.inf)
     with np.errstate(all="ignore"):
-        if size <= 16:
-            squares, pivots = _pivots_across_points(factor)
-        else:
-            squares, pivots = _pivots_by_lapack(factor)
+        matrices = gram(factor)
+        squares = np.einsum("iip->ip", matrices).copy()
+        lower = _cholesky(matrices) if size <= SMALL else _cholesky_by_lapack(matrices, squares)
+        pivots = np.einsum("iip->ip", lower) ** 2
         result = np.log(pivots).sum(0) / 2
         # The normal equations square the condition number; QR takes the points where that hurts.
         doubtful = ~(pivots > 1e-9 * squares).all(0) | ~np.isfinite(result)
@@ -51,31 +82,11 @@ def _log_volume_by_qr(factor: np.ndarray) -> np.ndarray:
     return result
 
 
-def _pivots_across_points(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Cholesky's pivots with NumPy's loops along the points, which beats LAPACK on small k."""
-    size, count = factor.shape[1:]
-    lower = np.empty((size, size, count))
-    squares, pivots = np.empty((size, count)), np.empty((size, count))
-    # Most rows of a cognitive model involve few parameters.
-    used = factor.any(2) if count > 64 else np.ones(factor.shape[:2], dtype=bool)
-    for j in range(size):
-        rows = factor if used[:, j].mean() > 0.5 else factor[used[:, j]]
-        column = np.einsum("rip,rp->ip", rows[:, j:], rows[:, j])
-        squares[j] = column[0]
-        column -= np.einsum("imp,mp->ip", lower[j:, :j], lower[j, :j])
-        pivots[j] = column[0]
-        lower[j:, j] = column / np.sqrt(column[0])
-    return squares, pivots
-
-
-def _pivots_by_lapack(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    matrices = gram(factor)
-    squares = np.einsum("pii->pi", matrices).copy()
-    usable = (np.isfinite(squares) & (squares > 1e-290)).all(1)
-    matrices[~usable] = np.eye(factor.shape[1])
-    np.einsum("pii->pi", matrices)[...] *= 1 + 1e-12
-    pivots = np.einsum("pii->pi", np.linalg.cholesky(matrices)) ** 2
-    return squares.T, np.where(usable, pivots.T, np.nan)
+def _cholesky_by_lapack(matrices: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    usable = (np.isfinite(squares) & (squares > 1e-290)).all(0)
+    matrices[..., ~usable] = np.eye(len(matrices))[..., None]
+    np.einsum("iip->ip", matrices)[...] *= 1 + 1e-12
+    return np.linalg.cholesky(matrices.T).transpose(1, 2, 0) * np.where(usable, 1, np.nan)
 
 
 def unit_columns(factor: np.ndarray) -> np.ndarray:

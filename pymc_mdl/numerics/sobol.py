@@ -64,5 +64,7 @@ def to_unit(integers: np.ndarray) -> np.ndarray:
 
 
 def sobol(dimension: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Shuffled between powers of two, since every second point in order lies in the same half."""
     points = stretch_of(scrambled_directions(dimension, rng), 0, int(count))
-    return to_unit(points ^ digital_shifts(dimension, 1, rng))
+    order = np.argsort(np.frexp(np.arange(count))[1] + rng.random(count))
+    return to_unit(points.take(order, 1) ^ digital_shifts(dimension, 1, rng))

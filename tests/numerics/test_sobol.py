@@ -27,3 +27,9 @@ def test_scrambled_points_stay_stratified(seed):
     assert (np.sort((u * 1024).astype(int)) == np.arange(1024)).all()
     assert (np.histogram2d(u[0], u[1], 32, [(0, 1)] * 2)[0] == 1).all()
     assert np.ptp(u * 1024 % 1, axis=1).min() > 0.4
+
+
+@pytest.mark.parametrize("stride", [2, 4, 8])
+def test_evenly_spaced_points_are_spread_too(stride):
+    u = sobol.sobol(6, 4096, np.random.default_rng(0))[:, ::stride]
+    assert abs(u.mean(1) - 0.5).max() < 0.05

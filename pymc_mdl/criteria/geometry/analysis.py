@@ -93,7 +93,8 @@ class Analysis:
         starts = int(
             np.clip(3e5 / (block.likelihood.cost * block.size), 4, 24 if block.size > 1 else 8)
         )
-        return list(zip(*self._fitter(block, data).fit(data, starts, 1e-10), strict=True))
+        x, values, converged = self._fitter(block, data).fit(data, starts, 1e-10)
+        return list(zip(x.T, values, converged, strict=True))
 
     def _checked(
         self,
@@ -118,7 +119,7 @@ class Analysis:
 
     def _fitter(self, block: Block, data: Data) -> Fitter:
         """With starts of the user's seed added, and more until some can explain the data."""
-        pool = block.pool
+        pool = block.starts
         for attempt in range(3):
             extra = block.cube.scatter(
                 block.scatter[0].shape[1] * 8**attempt, generator(self.seed, "starts", attempt)
@@ -142,7 +143,7 @@ class Analysis:
         """For each coordinate, one over the fit's standard error; near zero on a plateau."""
         fit = self.free_fit(block)
         slopes = block.place(fit.x[:, None]).slopes
-        information = gram(block.likelihood.factor(fit.theta[:, None], slopes)[0])[0]
+        information = gram(block.likelihood.factor(fit.theta[:, None], slopes)[0])[..., 0]
         information = np.nan_to_num(information, posinf=1e300, neginf=-1e300)
         unit = 1 / np.sqrt(np.maximum(np.diag(information), 1e-300))
         values, vectors = np.linalg.eigh(information * unit[:, None] * unit)

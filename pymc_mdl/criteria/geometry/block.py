@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from pymc_mdl.core.errors import EmptyRegionError, NumericalError
+from pymc_mdl.criteria.geometry.rounding import quiet_box
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.support import Indicator
 from pymc_mdl.numerics.chart import Limits, Placed
 from pymc_mdl.numerics.cube import Cube
 from pymc_mdl.numerics.gram import generic_rank, singular_values
+from pymc_mdl.numerics.sobol import sobol
 
 PROBES = 24
 
@@ -29,7 +30,6 @@ class Block:
     ) -> None:
         self.description, self.likelihood, self.indicators = description, likelihood, indicators
         self.cube, self.chart, self.size = cube, cube.chart, cube.chart.size
-        self.memo: dict[str, Any] = {}
         if rank is not None:
             self.rank = rank
 
@@ -88,6 +88,21 @@ class Block:
         x, inside = self.scatter
         return x[:, inside]
 
+    @property
+    def starts(self) -> np.ndarray:
+        """Candidates for the starts of a fit."""
+        return np.hstack([self.pool, self._near_faces])
+
+    @cached_property
+    def _near_faces(self) -> np.ndarray:
+        """Small basins of the likelihood lie where rates are near 0 or 1."""
+        x, rates = self.scatter[0][:, : self.scatter[0].shape[1] // 2].copy(), self.cube.arcsine
+        if not rates.any():
+            return x[:, :0]
+        u = sobol(rates.sum(), x.shape[1], np.random.default_rng(0))
+        x[rates] = (np.sin(np.pi / 2 * u) ** 2).clip(0.005, 0.995)
+        return x[:, self.inside(x)]
+
     def add_probes(self, x: np.ndarray) -> None:
         """Take further points of the region into account, if they show a higher rank."""
         if x.size:
@@ -126,6 +141,11 @@ class Block:
         """Box points of the region, the best conditioned first."""
         x, values = self._probed
         return x[:, np.argsort(-values[:, self.rank - 1], kind="stable")]
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        """The lower and upper limits of a fit, each as a column."""
+        return quiet_box(self.likelihood, self.cube, lambda: self.typical[:, :1])[..., None]
 
     @cached_property
     def scale(self) -> np.ndarray:

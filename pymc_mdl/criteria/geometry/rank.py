@@ -77,7 +77,7 @@ def confirm_rank(block: Block, coordinates: Coordinates) -> None:
         else:
             parts.append(component.summarise(likelihood.observations)[0])
     found = Fitter(block).fit(Data(tuple(parts)), 2, 1e-2)
-    for x in found.x[np.isfinite(found.value)]:
+    for x in found.x.T[np.isfinite(found.value)]:
         block.add_probes(_around(block, x[:, None]))
     if block.rank == 0 and _changes_far_out(block):
         names = ", ".join(map(repr, coordinates.names(block.chart.positions)))

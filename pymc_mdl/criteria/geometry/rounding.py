@@ -4,10 +4,13 @@ Differences of log gamma functions lose all their digits as a StudentT's ν or a
 α grows, and an optimiser would climb the noise.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.graph.dependence import has_log_gamma
+from pymc_mdl.numerics.cube import Cube
 
 LEVELS = np.arange(9.0, 40.0, 2.5)
 """Distances from a typical point, in unconstrained units."""
@@ -15,21 +18,21 @@ NUDGES = np.array([0, 1.3, 2.9, 3.7, 5.1, 6.8, 8.3]) * 1e-5
 NOISE = 2e-5
 
 
-def quiet_box(block: Block) -> tuple[np.ndarray, np.ndarray]:
+def quiet_box(likelihood: Likelihood, cube: Cube, typical: Callable[[], np.ndarray]) -> np.ndarray:
     """The chart's box, drawn in on each side where the log likelihood turns noisy."""
-    box = np.stack([block.chart.box_lower, block.chart.box_upper])
-    likelihood, cube = block.likelihood, block.cube
+    chart = cube.chart
+    box = np.stack([chart.box_lower, chart.box_upper])
     if not any(has_log_gamma(c.term.checked_logp, c.theta) for c in likelihood.densities):
-        return box[0], box[1]
+        return box
     data, _ = likelihood.summarise(likelihood.observations)
-    base = cube.unconstrained(block.typical[:, :1])
+    base = cube.unconstrained(typical())
     trend = np.vander(NUDGES / NUDGES.max(), 3)
     smoother = trend @ np.linalg.pinv(trend)
-    for side, end in np.ndindex(block.size, 2):
+    for side, end in np.ndindex(chart.size, 2):
         s = np.repeat(base, LEVELS.size * NUDGES.size, axis=1)
         s[side] += (2 * end - 1) * (LEVELS + NUDGES[:, None]).ravel()
         with np.errstate(all="ignore"):
-            theta = block.place(cube.constrained(s)[0]).theta
+            theta = chart.place(cube.constrained(s)[0]).theta
             values = likelihood.value(theta, data).reshape(NUDGES.size, -1)
             moves = values - values[0]
             noisy = abs(moves - smoother @ moves).max(0) > NOISE + 1e-10 * abs(values[0])
@@ -37,4 +40,4 @@ def quiet_box(block: Block) -> tuple[np.ndarray, np.ndarray]:
             s = base.copy()
             s[side] += (2 * end - 1) * (LEVELS[noisy.argmax()] - 2.5)
             box[end, side] = cube.constrained(s)[0][side, 0]
-    return box[0], box[1]
+    return box

@@ -78,11 +78,9 @@ def _data_at(block: Block, x: np.ndarray) -> Data:
 
 def _separate(block: Block, data: Data, found: Maxima, anchors: np.ndarray) -> np.ndarray:
     """Which maxima equal their data set's anchor in height, with a valley between the two."""
-    count, starts, size = found.x.shape
-    owners = np.repeat(np.arange(count), starts)
-    top = block.likelihood.value(block.place(anchors.T.copy()).theta, data)[:, None]
-    between = (0.55 * found.x + 0.45 * anchors[:, None]).reshape(-1, size).T.copy()
-    valley = block.likelihood.value(block.place(between).theta, data[owners]).reshape(count, starts)
+    top = block.likelihood.value(block.place(anchors).theta, data)[:, None]
+    between = (0.55 * found.x + 0.45 * anchors[..., None]).reshape(block.size, -1)
+    valley = block.likelihood.value_at_each(block.place(between).theta, data)
     with np.errstate(invalid="ignore"):
         gap = abs(found.value - top)
         return (gap < 1e-9 + 1e-14 * abs(top)) & (top - valley > 1e-6 + 1e4 * gap)
@@ -94,13 +92,13 @@ def _twins(fitter: Fitter, targets: np.ndarray) -> list[tuple[np.ndarray, np.nda
     data = _data_at(block, targets)
     starts = max(STARTS, 24 // len(data), min(block.size, 12))
     found = fitter.from_starts(data, range(starts), 1e-11)
-    anchors = found.x[np.arange(len(data)), found.value.argmax(1)]
+    anchors = found.x[:, np.arange(len(data)), found.value.argmax(1)]
     if block.likelihood.counts is not None:
-        anchors = targets.T
+        anchors = targets
     sets, others = np.nonzero(_separate(block, data, found, anchors))
     if not sets.size:
         return []
-    ends = [anchors[sets].T.copy(), found.x[sets, others].T.copy()]
+    ends = [anchors[:, sets], found.x[:, sets, others]]
     # Where the information is singular, equal heights say nothing about the rest of the region.
     regular = np.ones(len(sets), dtype=bool)
     for x in ends:
@@ -148,12 +146,21 @@ def _affine_map(block: Block, first: np.ndarray, second: np.ndarray) -> Map:
 
 
 def _is_symmetry(block: Block, affine: Map) -> bool:
-    own = block.place(block.typical[:, :4]).theta[block.chart.positions]
+    x = block.typical[:, :4]
+    own = block.place(x).theta[block.chart.positions]
     image = _apply(affine, own)
     points = block.chart.embed(np.hstack([own, image, 0.63 * own + 0.37 * image]))
-    before, after, between = np.split(block.likelihood.signature(points), 3, axis=1)
+    if not _returns(block.likelihood.signature(points)):
+        return False
+    # Far from the real data, a density looks the same from either side.
+    data = _data_at(block, x).taken(np.tile(np.arange(x.shape[1]), 3))
+    return _returns(block.likelihood.value(points, data)[None])
+
+
+def _returns(values: np.ndarray) -> bool:
+    """Whether values at points and at their images agree, beside their change on the way there."""
+    before, after, between = np.split(values, 3, axis=1)
     known = np.isfinite(before)
-    # Judged against the change on the way there, since a parameter may have little effect at all.
     with np.errstate(invalid="ignore"):
         change = np.nan_to_num(abs(between - before), nan=1, posinf=1)[known].sum()
         rounding = 1e-12 * abs(before[known]).sum()
@@ -209,10 +216,11 @@ class _CountedByFitting:
         x = block.chart.locate(theta)
         data = _data_at(block, x)
         found = self.fitter.from_starts(data, range(40), 1e-11)
-        copies, open_ = np.ones(x.shape[1]), _separate(block, data, found, x.T)
+        copies, open_ = np.ones(x.shape[1]), _separate(block, data, found, x)
         while open_.any():
             copies += open_.any(1)
-            open_ &= _separate(block, data, found, found.x[np.arange(len(copies)), open_.argmax(1)])
+            counted = found.x[:, np.arange(len(copies)), open_.argmax(1)]
+            open_ &= _separate(block, data, found, counted)
         if copies.max(initial=0) > 5:
             raise _refusal("in too many irregular copies to count")
         return copies
@@ -240,12 +248,9 @@ def _without_reflections(settled: Settled) -> Counted:
         )
     pinned = element.fibres.order[block.rank :]
     for target in _targets(settled).T[:: max(len(_targets(settled).T) // 2, 1)]:
-        pool = block.pool.copy()
-        pool[pinned] = target[pinned, None]
-        fitter = Fitter(block, pool)
-        fitter.lower, fitter.upper = fitter.lower.copy(), fitter.upper.copy()
-        fitter.lower[pinned] = fitter.upper[pinned] = target[pinned]
-        if _twins(fitter, target[:, None]):
+        pool, box = block.pool.copy(), block.box.copy()
+        pool[pinned] = box[:, pinned] = target[pinned, None]
+        if _twins(Fitter(block, pool, box), target[:, None]):
             raise _refusal("beyond the parameters that trade off")
     return Counted(settled, element, copies)
 

@@ -38,10 +38,10 @@ class Walls:
         return np.log(abs(height[:, 0])).sum(0)
 
     def barrier(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """`log_heights` with its gradient and metric, points first."""
+        """`log_heights` with its gradient and metric."""
         height, slope = self.function(theta[:, None], slopes)
         with np.errstate(all="ignore"):
             relative = np.broadcast_to(
                 slope / height, (len(height), slopes.shape[1], theta.shape[1])
             )
-            return np.log(abs(height[:, 0])).sum(0), relative.sum(0).T, gram(relative)
+            return np.log(abs(height[:, 0])).sum(0), relative.sum(0), gram(relative)
