@@ -1,135 +1,144 @@
 """The subset of least residual sum of squares at each size, exactly.
 
-A node of the tree fixes some columns as included and leaves others free. It holds the triangular
-factor of the free columns and the response, with the fixed columns projected out. Child ``j``
-fixes the first ``j`` free columns and drops the next. Dropping a column never lowers the residual
-sum of squares, which bounds everything below a child. Only rotations touch the factor, so the
-condition number is never squared.
+A node of the tree fixes some columns as included and leaves others free. It holds the free columns
+and the response, with the fixed columns projected out. Child ``j`` fixes the first ``j`` free
+columns and drops the next. Dropping a column never lowers the residual sum of squares, which bounds
+everything below a child. Only reflections touch the columns, so the condition number is never
+squared. Nodes with equally many free columns are stacked, and expanded at once.
 """
 
-import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
-# The kernel returns this often, so that Python can act on an interrupt.
-NODES_PER_CALL = 200_000
+# A stack is full with this many numbers. Few enough to stay in the processor's cache.
+STACK_NUMBERS = 2**16
+# The most that a difference of sums of squares can be out by, as a fraction of the larger.
+ROUNDING = 1e-12
+
+
+class _Nodes(NamedTuple):
+    """Nodes with m free columns. A set of columns is an integer, with a bit for each column."""
+
+    vectors: np.ndarray  # (node, m + 1, coordinate): the free columns, then the response
+    free: np.ndarray  # (node, m)
+    fixed: np.ndarray  # (node,)
+
+
+class _Best:
+    """The best subset found so far at each size."""
+
+    def __init__(self, p: int, sizes: list[int]):
+        # Nothing beats minus infinity, so sizes that are not wanted keep no branch alive.
+        self.rss = np.full(p + 1, -np.inf)
+        self.rss[sizes] = np.inf
+        self.subset = np.zeros(p + 1, dtype=np.int64)
+
+    def offer(self, sizes: np.ndarray, rss: np.ndarray, subsets: np.ndarray) -> None:
+        better = rss < self.rss[sizes]
+        sizes, rss, subsets = sizes[better], rss[better], subsets[better]
+        np.minimum.at(self.rss, sizes, rss)
+        won = rss == self.rss[sizes]
+        self.subset[sizes[won]] = subsets[won]
 
 
 def best_columns(factor: np.ndarray, sizes: list[int]) -> dict[int, list[int]]:
     """The best columns for each size. ``factor`` is R of the centred matrix [X y]."""
     p = len(factor) - 1
-    factors = np.zeros((p + 1, p + 1, p + 1))
-    factors[0] = factor
-    columns = np.tile(np.arange(p), (p + 1, 1))
-    # Nothing beats minus infinity, so sizes that are not wanted keep no branch alive.
-    best_rss = np.full(p + 1, -np.inf)
-    best_rss[[size for size in sizes if size > 0]] = np.inf
-    best = np.zeros((p + 1, p), dtype=np.int64)
-    fixed, child = np.zeros(p + 1, dtype=np.int64), np.full(p + 1, p, dtype=np.int64)
-    rss_without, row = np.zeros((p + 1, p)), np.zeros(p)
-    depth = 0
-    while depth >= 0:
-        depth = _walk(depth, factors, columns, fixed, child, rss_without, row, best_rss, best)
-    return {size: sorted(best[size, :size].tolist()) for size in sizes}
+    best = _Best(p, sizes)
+    order = np.argsort(-_regress(factor.T[..., None]).losses()[0])
+    root = _Nodes(factor.T[None, [*order, p]], 1 << order[None], np.zeros(1, dtype=np.int64))
+    stacks, held = {p: [root]}, {p: root.vectors.size}
+    while stacks:
+        # Full stacks go deepest first, which bounds the memory. Otherwise the top feeds the rest.
+        m = min((m for m in stacks if held[m] >= STACK_NUMBERS), default=max(stacks))
+        del held[m]
+        nodes = _Nodes(*map(np.concatenate, zip(*stacks.pop(m), strict=True)))
+        for children in _expand(nodes, best):
+            m = children.free.shape[1]
+            stacks.setdefault(m, []).append(children)
+            held[m] = held.get(m, 0) + children.vectors.size
+    return {size: [j for j in range(p) if best.subset[size] >> j & 1] for size in sizes}
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _walk(
-    depth: int,
-    factors: np.ndarray,
-    columns: np.ndarray,
-    fixed: np.ndarray,
-    child: np.ndarray,
-    rss_without: np.ndarray,
-    row: np.ndarray,
-    best_rss: np.ndarray,
-    best: np.ndarray,
-) -> int:
-    """Go on, depth first. The node at ``depth`` has ``p - depth`` columns, fixed ones first."""
-    p = len(row)
-    for _ in range(NODES_PER_CALL):
-        r, first, end = factors[depth], fixed[depth], p - depth
-        if child[depth] == p:
-            _sort_columns(r, columns[depth], rss_without[depth], row, first, end)
-            rss = r[end, end] ** 2
-            for size in range(end, first, -1):
-                if rss < best_rss[size]:
-                    best_rss[size] = rss
-                    for i in range(size):
-                        best[size, i] = columns[depth, i]
-                rss += r[size - 1, end] ** 2
-            child[depth] = end - 2
+def _expand(nodes: _Nodes, best: _Best) -> Iterator[_Nodes]:
+    """Offer the subsets that take the first free columns, and yield the children worth a visit."""
+    m = nodes.free.shape[1]
+    vectors = np.linalg.qr(nodes.vectors.mT, mode="r").mT
+    # Entry j of these describes the subset with the first j + 1 free columns.
+    subsets = nodes.fixed[:, None] + np.cumsum(nodes.free, axis=1)
+    sizes = np.bitwise_count(subsets)
+    rss = np.cumsum(vectors[:, m, :0:-1] ** 2, axis=1)[:, ::-1]
+    best.offer(sizes, rss, subsets)
 
-        # Weak columns are dropped first: good subsets found early tighten the bound.
-        drop, to_beat = child[depth], -np.inf
-        for size in range(drop + 2, end):
-            if best_rss[size] > to_beat:
-                to_beat = best_rss[size]
-        while drop >= first:
-            if best_rss[drop + 1] > to_beat:
-                to_beat = best_rss[drop + 1]
-            if rss_without[depth, drop] < to_beat:
-                break
-            drop -= 1
-        if drop < first:
-            depth -= 1
-            if depth < 0:
-                break
-            continue
-
-        child[depth] = drop - 1
-        depth += 1
-        fixed[depth], child[depth] = drop, p
-        for i in range(end - 1):
-            columns[depth, i] = columns[depth - 1, i + (i >= drop)]
-        below = factors[depth]
-        for i in range(drop, end + 1):
-            for j in range(drop, end):
-                below[i, j] = r[i, j + 1]
-        for i in range(drop, end):
-            _rotate(below, i, end - 1)
-    return depth
+    # (column, coordinate, node): loops over the columns are fastest with the nodes last.
+    lower = np.ascontiguousarray(vectors.transpose(1, 2, 0))
+    fit = _regress(lower)
+    # The other subsets of child j have j + 1 to m - 1 free columns. Its bound is weakest for the
+    # smallest, so they have another.
+    bounds, to_beat = rss[:, -1:] + fit.losses()[:, :-1], best.rss[sizes[:, :-1]]
+    alive = np.maximum(bounds, _least_with_one_more(lower)) < to_beat
+    alive[:, :-1] |= bounds[:, :-1] < np.maximum.accumulate(to_beat[:, :0:-1], axis=1)[:, ::-1]
+    dropped, parent = np.nonzero(alive.T)
+    # Columns whose loss costs most go first, so that the largest subtrees are cut.
+    losses = fit.losses_without(parent, dropped)
+    losses[np.arange(m) <= dropped[:, None]] = -1
+    orders = np.argsort(-losses, axis=1)
+    orders[np.arange(len(orders)), m - 1 - dropped] = m  # The response follows those left free.
+    for j, (start, stop) in enumerate(pairwise(np.searchsorted(dropped, np.arange(m)))):
+        if start < stop:
+            at, order = parent[start:stop], orders[start:stop, : m - j]
+            yield _Nodes(
+                vectors[at[:, None], order, j:],
+                nodes.free[at[:, None], order[:, :-1]],
+                subsets[at, j] - nodes.free[at, j],
+            )
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _sort_columns(
-    r: np.ndarray,
-    columns: np.ndarray,
-    rss_without: np.ndarray,
-    row: np.ndarray,
-    first: int,
-    end: int,
-) -> None:
-    """Put the columns whose loss costs most first, so that the largest subtrees are cut."""
-    for i in range(first, end):
-        for j in range(i, end):
-            row[j] = 0.0
-        row[i] = 1.0
-        coefficient = variance = 0.0
-        for j in range(i, end):
-            inverse = row[j] / r[j, j]
-            coefficient += inverse * r[j, end]
-            variance += inverse * inverse
-            for k in range(j + 1, end):
-                row[k] -= inverse * r[j, k]
-        rss_without[i] = r[end, end] ** 2 + coefficient * coefficient / variance
-    for i in range(first + 1, end):
-        for j in range(i, first, -1):
-            if rss_without[j] <= rss_without[j - 1]:
-                break
-            rss_without[j], rss_without[j - 1] = rss_without[j - 1], rss_without[j]
-            columns[j], columns[j - 1] = columns[j - 1], columns[j]
-            for k in range(first, j + 1):
-                r[k, j], r[k, j - 1] = r[k, j - 1], r[k, j]
-            _rotate(r, j - 1, end)
+class _Fits(NamedTuple):
+    """Each node's regression on all its free columns, for a noise variance of one."""
+
+    slopes: np.ndarray
+    variances: np.ndarray
+    covariances: np.ndarray
+
+    def losses(self) -> np.ndarray:
+        """What dropping each column would add to the residual sum of squares."""
+        return self.slopes**2 / self.variances
+
+    def losses_without(self, node: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+        """The losses once a column is dropped. They lose digits: use them to sort, not to bound."""
+        covariances = self.covariances[node, dropped]
+        pull = covariances / self.variances[node, dropped, None]
+        slopes = self.slopes[node] - pull * self.slopes[node, dropped, None]
+        variances = self.variances[node]
+        return slopes**2 / np.maximum(variances - pull * covariances, 1e-16 * variances)
 
 
-@numba.njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc"})
-def _rotate(r: np.ndarray, i: int, last: int) -> None:
-    """The Givens rotation of rows ``i`` and ``i + 1`` that clears ``r[i + 1, i]``."""
-    length = math.sqrt(r[i, i] ** 2 + r[i + 1, i] ** 2)
-    cos, sin = r[i, i] / length, r[i + 1, i] / length
-    r[i, i], r[i + 1, i] = length, 0.0
-    for j in range(i + 1, last + 1):
-        r[i, j], r[i + 1, j] = cos * r[i, j] + sin * r[i + 1, j], cos * r[i + 1, j] - sin * r[i, j]
+def _least_with_one_more(lower: np.ndarray) -> np.ndarray:
+    """(node, j): just under the least RSS of child j with a single column of its own."""
+    m = len(lower) - 1
+    least = np.empty((m - 1, lower.shape[-1]))
+    squares, products = np.zeros((2, *lower.shape[1:]))
+    for j in range(m, -1, -1):
+        squares[j:] += lower[j:, j] ** 2
+        products[j:] += lower[j:, j] * lower[m, j]
+        if j < m - 1:
+            gain = (products[j + 1 : m] ** 2 / squares[j + 1 : m]).max(axis=0)
+            least[j] = (1 - ROUNDING) * squares[m] - gain
+    return least.T
+
+
+def _regress(lower: np.ndarray) -> _Fits:
+    m = len(lower) - 1
+    # NumPy has no triangular solver for stacks.
+    inverse = np.zeros((m, m, lower.shape[-1]))
+    for j in range(m):
+        inverse[j, j] = 1 / lower[j, j]
+        inverse[j, :j] = np.einsum("kn,kin->in", lower[j, :j], inverse[:j, :j]) * -inverse[j, j]
+    slopes = np.einsum("kn,kin->ni", lower[m, :m], inverse)
+    inverse = np.ascontiguousarray(inverse.transpose(2, 0, 1))
+    covariances = inverse.mT @ inverse
+    return _Fits(slopes, np.diagonal(covariances, axis1=1, axis2=2).copy(), covariances)

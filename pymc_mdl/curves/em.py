@@ -7,10 +7,12 @@ is then adding rows, and ``stats[:, 0]`` is their number of points.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from scipy import sparse
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 # Rows handled at once, so that the working arrays stay in the processor's cache.
 BLOCK_ROWS = 4096
@@ -22,7 +24,7 @@ LOWEST_EXPONENT = -200.0
 class Rows:
     """Data as features, one column for each row of the data, and how often each occurs."""
 
-    features: np.ndarray | sparse.csc_array
+    features: "np.ndarray | sparse.csc_array"
     weights: np.ndarray
 
     def log_density(self, coefficients: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.seeds import RandomSeed
@@ -64,6 +63,7 @@ class MarkovMixtureFit:
         import pymc as pm
         import pytensor.sparse
         import pytensor.tensor as pt
+        from scipy import sparse
 
         data, (size, states) = self.data, self.initial.shape
         defaults: Priors = {

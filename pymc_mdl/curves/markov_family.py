@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
 
 from pymc_mdl.curves.em import BLOCK_ROWS, Rows
 from pymc_mdl.curves.sequences import SequenceCounts
@@ -19,7 +18,8 @@ class MarkovFamily:
     min_points = 1e-3
 
     def __init__(self, data: SequenceCounts):
-        self.data = data
+        from scipy import sparse
+
         self.weights = np.bincount(data.pattern).astype(float)
         ones = sparse.csr_array(np.ones((len(self.weights), 1)))
         self.features = sparse.hstack([ones, data.counts], format="csr")

@@ -3,13 +3,15 @@
 from collections.abc import Hashable, Iterable, Mapping, Set, Sized
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from pymc_mdl.core.errors import DataError, TooLargeError
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 MAX_STATES = 500
 
@@ -26,12 +28,14 @@ class SequenceCounts:
     source: np.ndarray
     target: np.ndarray
     #: One row for each distinct pattern of counts, one column for each step.
-    counts: sparse.csr_array
+    counts: "sparse.csr_array"
     #: The row of each sequence.
     pattern: np.ndarray
 
 
 def count_steps(sequences: Iterable[Iterable[Hashable]]) -> SequenceCounts:
+    from scipy import sparse
+
     listed = _as_list(sequences)
     lengths = np.fromiter(map(len, listed), dtype=np.int64, count=len(listed))
     if not lengths.all():

@@ -12,6 +12,7 @@ import pandas as pd
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
 from pymc_mdl.core.progress import progress
+from pymc_mdl.curves.branch_and_bound import best_columns
 from pymc_mdl.curves.columns import read_columns, standardise
 from pymc_mdl.curves.curve import Curve, assemble, likelihood_scores
 from pymc_mdl.curves.priors import Priors, choose_priors
@@ -236,8 +237,6 @@ class _Regression:
         self.noise_variance = self.total * self.factor[-1, -1] ** 2 / (self.n - self.p - 1)
 
     def fit(self, sizes: list[int]) -> dict[int, SubsetFit]:
-        from pymc_mdl.curves.branch_and_bound import best_columns
-
         return {size: self._solve(kept) for size, kept in best_columns(self.factor, sizes).items()}
 
     def scores(self, size: int, rss: float) -> dict[str, float]:

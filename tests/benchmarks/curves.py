@@ -4,11 +4,9 @@ Name parts to run only those: gaussian, subsets, markov, bounded.
 """
 
 import importlib.util
-import os
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 
 import numpy as np
@@ -25,11 +23,10 @@ seconds <- system.time(bic <- mclustBIC(input$x, 1:20, "VVV", verbose = FALSE))
 output <- list(seconds = sum(seconds[1:2]), bic = as.numeric(bic))
 """
 FIRST_CALL = """
-import time, numba, numpy as np
-from pymc_mdl import curves
-data = np.random.default_rng(0).normal(size=(200, 31))
+import time, {loaded}, numpy as np, pymc_mdl as mdl
+data = np.random.default_rng({seed}).normal(size=(200, {p} + 1))
 start = time.process_time()
-curves.best_subset(data[:, 1:], data[:, 0])
+mdl.curves.best_subset(data[:, 1:], data[:, 0])
 print(time.process_time() - start)
 """
 
@@ -74,27 +71,33 @@ def gaussian():
     print(table.round(1).to_string(na_rep=""))
 
 
+def first_call(p, seed, loaded):
+    """CPU seconds in a new process that has imported `loaded`, with the import of mdl.curves."""
+    script = FIRST_CALL.format(p=p, seed=seed, loaded=loaded)
+    return float(subprocess.check_output([sys.executable, "-c", script]))
+
+
 def subsets():
-    with tempfile.TemporaryDirectory() as cache:
-        for state in ("compiling", "from the cache"):
-            command, env = [sys.executable, "-c", FIRST_CALL], {"NUMBA_CACHE_DIR": cache}
-            seconds = float(subprocess.check_output(command, env=os.environ | env))
-            print(f"First call of a process, 30 predictors, {state}: {seconds:.2f} CPU s")
     with_peer = has_r_package("leaps")
     curves.best_subset([1, 2, 4], [1, 3, 2])
     for p in (30, 40):
         for seed in range(3):
             data = np.random.default_rng(seed).normal(size=(200, p + 1))
             curve, seconds = timed(curves.best_subset, data[:, 1:], data[:, 0])
-            line = f"{p} noise predictors, data set {seed}: {seconds:.3f} CPU s"
+            first = first_call(p, seed, "pymc")
+            line = (
+                f"{p} noise predictors, data set {seed}: {seconds:.3f} CPU s; as a process's first "
+                f"call {first:.3f} after importing PyMC, {first_call(p, seed, 'pandas'):.3f} after "
+                "pandas alone"
+            )
             if with_peer:
                 found = leaps(data[:, 1:], data[:, 0])
                 same = found["columns"] == [curve.fits[k].columns for k in range(1, p + 1)]
                 line += (
-                    f"; leaps {found['seconds']:.3f}, {found['seconds'] / seconds:.0f} times as "
-                    f"long; {'the same' if same else 'DIFFERENT'} subsets"
+                    f"; leaps {found['seconds']:.3f}, {found['seconds'] / first:.1f} times the "
+                    f"first call after PyMC; {'the same' if same else 'DIFFERENT'} subsets"
                 )
-            print(line)
+            print(line, flush=True)
 
 
 def markov():

@@ -1,10 +1,12 @@
 import pickle
+import subprocess
+import sys
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate
+from scipy import integrate, linalg
 
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
 from pymc_mdl.curves import best_subset, branch_and_bound, lags
@@ -90,12 +92,39 @@ def test_ill_conditioned_powers():
         assert fit.rss == pytest.approx(rss, rel=1e-6)
 
 
-def test_search_resumes_after_returning_to_python(monkeypatch):
-    X, y = regression(3, 9)
+@pytest.mark.parametrize("seed", range(12))
+def test_near_twins_and_a_near_perfect_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 8))
+    X[:, :4] = X[:, 4:] + 3e-7 * X[:, :4]
+    y = X[:, rng.choice(8, 3, replace=False)].sum(axis=1) + 1e-9 * rng.normal(size=40)
+    for size, fit in best_subset(X, y).fits.items():
+        rss = min(least_squares(X, y, c)[0] for c in combinations(range(8), size))
+        assert fit.rss == pytest.approx(rss, rel=1e-4, abs=0)
+
+
+def test_size_of_the_stacks_changes_nothing(monkeypatch):
+    X, y = regression(3, 20)
     expected = best_subset(X, y).table
-    monkeypatch.setattr(branch_and_bound, "NODES_PER_CALL", 3)
-    monkeypatch.setattr(branch_and_bound, "_walk", branch_and_bound._walk.py_func)
+    monkeypatch.setattr(branch_and_bound, "STACK_NUMBERS", 1)
     pd.testing.assert_frame_equal(best_subset(X, y).table, expected)
+
+
+def test_orthogonal_predictors_up_to_the_limit_enter_by_their_effects():
+    effects = np.random.default_rng(0).permutation(1.3 ** np.arange(50))
+    design = linalg.hadamard(64)
+    curve = best_subset(design[:, 1:51], design[:, 1:51] @ effects + design[:, 51])
+    for size, fit in curve.fits.items():
+        assert set(fit.columns) == set(np.argsort(-effects)[:size])
+
+
+def test_imports_nothing_heavy():
+    script = (
+        "import sys, pymc_mdl as mdl; mdl.curves.best_subset([1, 2, 4], [1, 3, 2]); "
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"numba", "pymc", "scipy.sparse", "scipy.stats"} & set(loaded)
 
 
 def test_criteria():
