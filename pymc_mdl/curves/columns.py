@@ -46,6 +46,13 @@ def read_columns(values: Any, name: str) -> tuple[np.ndarray, list[Hashable]]:
     return matrix, labels
 
 
+def read_one_column(values: Any, name: str) -> np.ndarray:
+    matrix, labels = read_columns(values, name)
+    if len(labels) > 1:
+        raise DataError(f"{name} has {len(labels)} columns. Pass a single one.")
+    return matrix[:, 0]
+
+
 def _as_frame(values: Any) -> pd.DataFrame:
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()

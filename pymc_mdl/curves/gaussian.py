@@ -157,12 +157,14 @@ def gaussian_mixture(
     family = GaussianFamily(standard * signs, min_points)
     centre, root = matrix.mean(axis=0), family.root * signs * matrix.std(axis=0)
 
-    def make_fit(stats: np.ndarray, log_lik: float) -> GaussianMixtureFit:
+    def make_fit(
+        stats: np.ndarray, chosen: np.ndarray, weights: np.ndarray, log_lik: float
+    ) -> GaussianMixtureFit:
         means, covariances = family.moments(stats)
         return GaussianMixtureFit(
-            weights=stats[:, 0] / stats[:, 0].sum(),
-            means=centre + means @ root,
-            covariances=root.T @ covariances @ root,
+            weights=weights,
+            means=centre + means[chosen] @ root,
+            covariances=root.T @ covariances[chosen] @ root,
             log_lik=log_lik,
             columns=tuple(labels),
             x=matrix,

@@ -150,11 +150,12 @@ def markov_mixture(
         )
     family = MarkovFamily(data)
 
-    def make_fit(stats: np.ndarray, log_lik: float) -> MarkovMixtureFit:
-        steps = np.full((len(stats), states + 1, states), 1 / states)
+    def make_fit(
+        stats: np.ndarray, chosen: np.ndarray, weights: np.ndarray, log_lik: float
+    ) -> MarkovMixtureFit:
+        steps = np.full((len(chosen), states + 1, states), 1 / states)
         steps[:, np.unique(data.source)] = 0.0
-        steps[:, data.source, data.target] = family.probabilities(stats)
-        weights = stats[:, 0] / stats[:, 0].sum()
+        steps[:, data.source, data.target] = family.probabilities(stats[chosen])
         return MarkovMixtureFit(weights, steps[:, -1], steps[:, :-1], log_lik, data.states, data)
 
     return mixture_curve(

@@ -26,7 +26,7 @@ def check_options(sizes: Any, criterion: str, search: str) -> list[int]:
 
 def mixture_curve(
     family: Family,
-    make_fit: Callable[[np.ndarray, float], Any],
+    make_fit: Callable[[np.ndarray, np.ndarray, np.ndarray, float], Any],
     sizes: list[int],
     *,
     n: int,
@@ -38,7 +38,12 @@ def mixture_curve(
     random_seed: RandomSeed,
     progressbar: bool,
 ) -> Curve:
-    """``make_fit(stats, log_lik)`` makes a fit. One component has ``component_k`` parameters."""
+    """One component has ``component_k`` parameters.
+
+    ``make_fit(stats, chosen, weights, log_lik)`` makes the fit whose components are those of
+    ``stats`` at ``chosen``. They are estimated from ``stats`` as it stands, since a repeated
+    component's share of the points could fall under the rules for small ones.
+    """
     if sizes[-1] > MAX_COMPONENTS:
         raise TooLargeError(f"size={sizes[-1]} is past the limit of {MAX_COMPONENTS} components.")
     path = Path(family, generator(root_seed(random_seed), "path"))
@@ -61,10 +66,10 @@ def mixture_curve(
             bounded_search(sizes, visit, lambda size, _, larger: row(size, larger)[criterion])
 
     rows = {size: row(size, size) for size in path.mixtures if size in sizes}
-    fits = {
-        size: make_fit(_padded(path.best_within(size).stats, size), rows[size]["log_lik"])
-        for size in rows
-    }
+    fits = {}
+    for size in rows:
+        stats = path.best_within(size).stats
+        fits[size] = make_fit(stats, *_padded(stats[:, 0], size), rows[size]["log_lik"])
     notes = list(notes)
     if repeats := [size for size in sorted(rows) if path.best_within(size).size < size]:
         notes.append(f"No better fit was found at sizes {repeats}: they repeat a component.")
@@ -85,10 +90,12 @@ def mixture_curve(
     return curve
 
 
-def _padded(stats: np.ndarray, size: int) -> np.ndarray:
-    """The same distribution with ``size`` components, the heaviest first."""
-    copies = np.ones(len(stats), dtype=int)
-    for _ in range(size - len(stats)):
-        copies[np.argmax(stats[:, 0] / (copies + 1))] += 1
-    stats = np.repeat(stats / copies[:, None], copies, axis=0)
-    return stats[np.argsort(-stats[:, 0], kind="stable")]
+def _padded(counts: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same mixture as ``size`` components and their weights, the heaviest first."""
+    copies = np.ones(len(counts), dtype=int)
+    for _ in range(size - len(counts)):
+        copies[np.argmax(counts / (copies + 1))] += 1
+    weights = counts / copies / counts.sum()
+    order = np.argsort(-weights, kind="stable")
+    chosen = np.repeat(order, copies[order])
+    return chosen, weights[chosen]

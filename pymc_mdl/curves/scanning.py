@@ -100,6 +100,7 @@ def scan(
     >>> mdl.curves.scan(polynomial, range(6)).best
     """
     from pymc_mdl.comparison.table import compare
+    from pymc_mdl.criteria.fit import bic
     from pymc_mdl.criteria.same_data import check_same_data
     from pymc_mdl.graph.reading import read_model
 
@@ -113,6 +114,7 @@ def scan(
     models: dict[int, pm.Model] = {}
     rows: dict[int, dict[str, Any]] = {}
     unsound: list[int] = []
+    sample_sizes: list[int] = []
 
     def score(batch: list[int]) -> dict[int, float]:
         for size in batch:
@@ -136,7 +138,12 @@ def scan(
             rows[size] = {column: table.at[name, column] for column in columns}
             if criterion in table.attrs["unsound"].get(name, ()):
                 unsound.append(size)
-        return {size: loss_of(rows[size], criterion) for size in batch}
+        # As within one call of compare, BIC has one N for all the models.
+        sample_sizes.append(table.attrs["n"])
+        for row in rows.values():
+            if not pd.isna(row["bic"]):
+                row["bic"] = bic(row["log_lik"], row["k"], max(sample_sizes))
+        return {size: loss_of(row, criterion) for size, row in rows.items()}
 
     def floor(size: int, smaller: int | None, larger: int) -> float:
         top = rows[larger]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
 from pymc_mdl.core.progress import progress
 from pymc_mdl.curves.branch_and_bound import best_columns
-from pymc_mdl.curves.columns import read_columns, standardise
+from pymc_mdl.curves.columns import read_columns, read_one_column, standardise
 from pymc_mdl.curves.curve import Curve, assemble, likelihood_scores
 from pymc_mdl.curves.priors import Priors, choose_priors
 from pymc_mdl.curves.search import SEARCHES, bounded_search, check_sizes
@@ -150,59 +149,12 @@ def best_subset(
     )
 
 
-def lags(series: Any, order: int | Iterable[int]) -> tuple[pd.DataFrame, pd.Series]:
-    """Set a series against its own past, as ``X, y`` for :func:`best_subset`.
-
-    Parameters
-    ----------
-    series : Series or array of shape (n,)
-        Equally spaced values, oldest first.
-    order : int or iterable of int
-        The longest lag, or the lags to use. As many leading values as the longest lag serve only
-        as predictors, so that every subset is fitted to the same observations.
-
-    Returns
-    -------
-    X : DataFrame
-        Columns ``lag1``, ``lag2``, and so on.
-    y : Series
-
-    Examples
-    --------
-    >>> curve = mdl.curves.best_subset(*mdl.curves.lags(rate, 12))
-    """
-    values = _read_one_column(series, "series")
-    whole = isinstance(order, Integral) and not isinstance(order, bool)
-    try:
-        chosen = check_sizes(range(1, order + 1) if whole else order, 1)  # type: ignore[operator]
-    except ArgumentError as error:
-        raise ArgumentError(
-            f"order={order!r} is not valid. Pass the longest lag, or a list of positive lags."
-        ) from error
-    longest = chosen[-1]
-    if longest >= len(values):
-        raise DataError(f"series has {len(values)} values, too few for lag {longest}. Lower order.")
-    is_labelled = isinstance(series, pd.Series | pd.DataFrame)
-    index = series.index if is_labelled else pd.RangeIndex(len(values))
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing:
-        raise DataError("The dates of series do not run oldest first. Pass series.sort_index().")
-    X = pd.DataFrame({f"lag{lag}": values[longest - lag : -lag] for lag in chosen}, index[longest:])
-    return X, pd.Series(values[longest:], X.index, name=getattr(series, "name", None))
-
-
-def _read_one_column(values: Any, name: str) -> np.ndarray:
-    matrix, labels = read_columns(values, name)
-    if len(labels) > 1:
-        raise DataError(f"{name} has {len(labels)} columns. Pass a single one.")
-    return matrix[:, 0]
-
-
 class _Regression:
     """The checked data, reduced to the triangular factor of the standardised [X y]."""
 
     def __init__(self, X: Any, y: Any):
         self.X, self.labels = read_columns(X, "X")
-        self.y = _read_one_column(y, "y")
+        self.y = read_one_column(y, "y")
         self.n, self.p = self.X.shape
         if self.p > MAX_PREDICTORS:
             raise TooLargeError(

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.curves.curve import Curve
@@ -51,22 +50,13 @@ def plot_curve(curve: Curve, *, backend: str | None = None, **pc_kwargs: Any) ->
             f"plot_curve was given a {type(curve).__name__}. Pass the Curve that a function of "
             "mdl.curves returns."
         )
-    from arviz_plots import PlotCollection
-
     canvas = Canvas(backend)
-    backend, draw = canvas.backend, canvas.draw
+    draw = canvas.draw
     shape, sizes = curve.concavity, curve.table.index
     fit = curve.table[shape.measure]
     series = dict(zip(PANELS, [fit, shape.gains, curve.score], strict=True))
-    values = xr.DataArray(
-        [line.reindex(sizes) for line in series.values()],
-        coords={"panel": list(PANELS), "size": sizes.to_numpy()},
-    )
-    layout = {"layout": "constrained"} if backend == "matplotlib" else {}
-    figure_kwargs = {"figsize": (12, 3.6), **layout, **pc_kwargs.get("figure_kwargs", {})}
-    pc_kwargs["figure_kwargs"] = figure_kwargs
-    collection = PlotCollection.wrap(
-        xr.Dataset({"curve": values}), cols=["panel"], backend=backend, **pc_kwargs
+    collection = canvas.open(
+        {"panel": list(PANELS)}, pc_kwargs, figsize=(12, 3.6), col_wrap=len(PANELS)
     )
     blue, accent, dashed = canvas.blue, canvas.accent, canvas.dashed
     measure = _label(shape.measure)
@@ -82,7 +72,7 @@ def plot_curve(curve: Curve, *, backend: str | None = None, **pc_kwargs: Any) ->
     }
     ticks = _ticks(sizes[0], sizes[-1])
     for panel, line in series.items():
-        target, line = collection.get_target("curve", {"panel": panel}), line.dropna()
+        target, line = collection.get_target("panels", {"panel": panel}), line.dropna()
         x, y = line.index.to_numpy(), line.to_numpy()
         draw.vline(curve.best, target, color="gray", linestyle=dashed, width=1)
         draw.line(x, y, target, color=blue)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,3 +156,16 @@ X = clusters(0, 2, 2, points=15)
 def test_bad_input(x, sizes, error, message):
     with pytest.raises(error, match=message):
         gaussian_mixture(x, sizes)
+
+
+def test_a_repeated_tight_component_keeps_its_shape():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(0, 0.01, 14), rng.normal(10, 3, 6)])
+    with warnings.catch_warnings(action="ignore", category=UnsoundEstimateWarning):
+        curve = gaussian_mixture(x, range(1, 6), random_seed=0)
+    assert "repeat a component" in str(curve)
+    for size, fit in curve.fits.items():
+        assert len(fit.weights) == size
+        assert log_lik(x, fit.weights, fit.means, fit.covariances) == pytest.approx(
+            fit.log_lik, abs=1e-4
+        )

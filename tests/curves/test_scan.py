@@ -122,3 +122,18 @@ def test_finalists_go_into_compare():
     curve = best_subset(powers(4)[:, 1:], Y)
     table = compare({str(size): curve.to_model(size) for size in (0, 1, 2)}, criteria=("bic",))
     np.testing.assert_allclose(table["bic"].sort_index(), curve.table["bic"][:3], atol=1e-3)
+
+
+def test_bounded_search_gives_bic_one_sample_size():
+    def build(size):
+        with pm.Model() as model:
+            p = pm.Uniform("p", 0, 1)
+            if size == 0:
+                pm.Binomial("hits", 60, p, observed=HITS)
+            else:
+                s = pm.Uniform("s", 1, 100)
+                pm.BetaBinomial("hits", n=60, alpha=p * s, beta=(1 - p) * s, observed=HITS)
+        return model
+
+    table = scan(build, [0, 1], search="bounded", random_seed=0).table
+    np.testing.assert_allclose(table["bic"] + 2 * table["log_lik"], np.log(240) * np.array([1, 2]))

@@ -1,0 +1,51 @@
+"""The predictors of an autoregression."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from pymc_mdl.core.errors import ArgumentError, DataError
+from pymc_mdl.curves.columns import read_one_column
+from pymc_mdl.curves.search import check_sizes
+
+
+def lags(series: Any, order: int | Iterable[int]) -> tuple[pd.DataFrame, pd.Series]:
+    """Set a series against its own past, as ``X, y`` for :func:`best_subset`.
+
+    Parameters
+    ----------
+    series : Series or array of shape (n,)
+        Equally spaced values, oldest first.
+    order : int or iterable of int
+        The longest lag, or the lags to use. As many leading values as the longest lag serve only
+        as predictors, so that every subset is fitted to the same observations.
+
+    Returns
+    -------
+    X : DataFrame
+        Columns ``lag1``, ``lag2``, and so on.
+    y : Series
+
+    Examples
+    --------
+    >>> curve = mdl.curves.best_subset(*mdl.curves.lags(rate, 12))
+    """
+    values = read_one_column(series, "series")
+    whole = isinstance(order, Integral) and not isinstance(order, bool)
+    try:
+        chosen = check_sizes(range(1, order + 1) if whole else order, 1)  # type: ignore[operator]
+    except ArgumentError as error:
+        raise ArgumentError(
+            f"order={order!r} is not valid. Pass the longest lag, or a list of positive lags."
+        ) from error
+    longest = chosen[-1]
+    if longest >= len(values):
+        raise DataError(f"series has {len(values)} values, too few for lag {longest}. Lower order.")
+    is_labelled = isinstance(series, pd.Series | pd.DataFrame)
+    index = series.index if is_labelled else pd.RangeIndex(len(values))
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing:
+        raise DataError("The dates of series do not run oldest first. Pass series.sort_index().")
+    X = pd.DataFrame({f"lag{lag}": values[longest - lag : -lag] for lag in chosen}, index[longest:])
+    return X, pd.Series(values[longest:], X.index, name=getattr(series, "name", None))
