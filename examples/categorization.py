@@ -51,10 +51,7 @@ def build(stimuli, n, c_max=5, means=False):
     old, central = ((stimuli["role"] == role).to_numpy() for role in ("old", "prototype"))
     training = {"exemplars": points[old], "categories": labels[old]}
     prototypes = {"prototypes": points[central], "categories": labels[central]}
-    # Any responses will do: the complexity and recovery use only their number.
-    choices = len(set(labels[old]))
-    guesses = np.random.default_rng(1).multinomial(n, np.ones(choices) / choices, len(points))
-    design = {"counts": guesses, "r": 2, "c_range": (0, c_max)}
+    design = {"n": n, "r": 2, "c_range": (0, c_max)}
     return {
         "GCM": mdl.models.gcm(points, **training, **design),
         "PRT": mdl.models.prototype(points, **(training if means else prototypes), **design),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, DataError
 
@@ -44,6 +45,15 @@ def check_unique(what: str, labels: Sequence[object]) -> None:
     if index.has_duplicates:
         repeated = listing(index[index.duplicated()].unique())
         raise DataError(f"{what} must differ, but these repeat: {repeated}. Rename them.")
+
+
+def as_pandas(table: Any) -> Any:
+    """Another library's labelled table in pandas, so that its labels are matched, not ignored."""
+    if isinstance(table, xr.DataArray):
+        is_labelled = table.ndim in (1, 2) and table.dims[-1] in table.indexes
+    else:
+        is_labelled = hasattr(table, "to_pandas") and hasattr(table, "columns")
+    return table.to_pandas() if is_labelled else table
 
 
 def as_numbers(name: str, values: Any) -> np.ndarray:

@@ -170,6 +170,8 @@ def _read_design(counts: Any, factors: Any) -> Design:
         factors = {f"factor_{i}": levels for i, levels in enumerate(factors, start=1)}
     design, cells = {}, 1
     for factor, levels in factors.items():
+        if isinstance(levels, set | frozenset):
+            raise ArgumentError(f"The levels of {factor} are a set, which has no order. List them.")
         listed = np.iterable(levels) and not isinstance(levels, str)
         size = len(levels) if listed else levels
         check_count(f"The number of levels of {factor}", size)
@@ -187,6 +189,11 @@ def _read_data(counts: Any, n: Any, design: Design) -> tuple[np.ndarray, np.ndar
     labelled = _own_design(n)
     if labelled and _own_design(counts) and list(labelled.items()) != list(design.items()):
         raise DataError("n and counts have different labels, or another order. Make them the same.")
+    if labelled and _is_reordered(labelled, design):
+        raise DataError(
+            "n has the factors or levels of the design in another order. Reorder it, or pass "
+            "n.to_numpy() to match the cells by position."
+        )
     shape = tuple(map(len, design.values()))
     trials = as_trials(n, shape, "cell")
     if counts is None:
@@ -204,6 +211,12 @@ def _read_data(counts: Any, n: Any, design: Design) -> tuple[np.ndarray, np.ndar
             f"{trials[at]} trials. Check n."
         )
     return observed, trials
+
+
+def _is_reordered(first: Design, second: Design) -> bool:
+    pairs = [(list(first), list(second)), *zip(first.values(), second.values(), strict=False)]
+    labels = [[list(map(as_label, side)) for side in pair] for pair in pairs]
+    return any(a != b and sorted(a) == sorted(b) for a, b in labels)
 
 
 def _read_pin(pin: Any, design: Design) -> tuple[str | None, int, float]:

@@ -11,6 +11,7 @@ from pymc_mdl.models.inputs import (
     as_counts,
     as_label,
     as_numbers,
+    as_pandas,
     as_trials,
     check_counts_or_trials,
     check_unique,
@@ -33,6 +34,7 @@ class Task:
 def read_task(stimuli: Any, counts: Any, n: Any, name: str, stored: Any, categories: Any) -> Task:
     """`name` is the argument that holds the `stored` points: exemplars or prototypes."""
     check_counts_or_trials(counts, n, "stimulus")
+    stimuli, counts, n, stored = map(as_pandas, (stimuli, counts, n, stored))
     for pair in [(stimuli, counts), (stimuli, n), (stored, categories)]:
         _check_row_order(*pair)
     if isinstance(stimuli, pd.DataFrame) and isinstance(stored, pd.DataFrame):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytensor
 import pytest
+import xarray as xr
 from scipy import stats
 
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
@@ -108,3 +109,10 @@ def test_prototype_needs_one_point_a_category():
         prototype(STIMULI, COUNTS)
     with pytest.raises(ArgumentError, match="more than one prototype"):
         prototype(STIMULI, COUNTS, prototypes=STIMULI[:6], categories=CATEGORIES)
+
+
+def test_a_labelled_data_array_is_matched_by_name():
+    dims = ("stimulus", "category")
+    labelled = xr.DataArray(COUNTS[:, ::-1], {"category": list("cba")}, dims)
+    for counts in (labelled, xr.DataArray(COUNTS, dims=dims)):
+        assert observations(gcm(STIMULI, counts, **STORED)) == {"counts": COUNTS.tolist()}

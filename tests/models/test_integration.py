@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
@@ -92,3 +93,14 @@ def test_a_design_needs_no_data_and_ignores_the_model_in_context():
 def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
         flmp(**{"n": 5} | arguments)
+
+
+def test_labels_in_an_unclear_order_are_refused():
+    factors = {"visual": ["ba", "da"], "auditory": [1, 2]}
+    n = xr.DataArray([[10, 20], [30, 40]], factors)
+    assert flmp(n=n, factors=factors)["n"].get_value().tolist() == [[10, 20], [30, 40]]
+    for reordered in (n.T, n[::-1], n.to_pandas().iloc[:, ::-1]):
+        with pytest.raises(DataError, match="another order"):
+            flmp([[1, 2], [3, 4]], reordered, factors=factors)
+    with pytest.raises(ArgumentError, match="no order"):
+        flmp(n=10, factors={"visual": {"ba", "da"}, "auditory": 2})

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytensor.graph.replace import vectorize_graph
-from scipy import stats
+from scipy import optimize, stats
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
+from pymc_mdl.criteria.fit import mle
 from pymc_mdl.models import RestrictionError, mpt
 from pymc_mdl.models.trees.restrictions import read_region
 from tests.models.helpers import COUNTS, EQN, QUICK, free_names, log_likelihood
@@ -140,3 +141,27 @@ def test_any_orders_give_the_region_that_they_describe(pairs):
     inside = [(low < x[name]) & (x[name] < high) for name, (low, high) in region.ranges.items()]
     inside += [x[smaller] < x[name] for name in x for smaller in region.below[name]]
     assert (np.all(inside, axis=0) == truth).all()
+
+
+@pytest.mark.parametrize(
+    ("restrictions", "listed"),
+    [
+        (["a < b < c < d"], "abcd"),
+        (["d < c < b < a"], "abcd"),
+        (["c < a < d"], "abcd"),
+        (["a < d", "a < 0.5"], "abcd"),
+        (["a < c", "b < c"], "cabd"),
+    ],
+)
+def test_parameters_are_sorted_but_follow_their_bounds(restrictions, listed):
+    assert [rv.name for rv in prior(restrictions).free_RVs] == list(listed)
+
+
+@pytest.mark.parametrize("size", [8, 40])
+def test_fit_of_a_chain_is_the_isotonic_regression(size):
+    names = [f"g{i}" for i in range(size)]
+    hits = np.random.default_rng(0).binomial(50, np.linspace(0.1, 0.9, size))
+    text = "\n".join(f"{name}\n1-{name}\n" for name in names)
+    model = mpt(text, np.column_stack([hits, 50 - hits]).ravel(), " < ".join(names))
+    truth = stats.binom.logpmf(hits, 50, optimize.isotonic_regression(hits / 50).x).sum()
+    assert mle(model, random_seed=0).log_likelihood == pytest.approx(truth, abs=1e-4)

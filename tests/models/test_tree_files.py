@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
 from pymc_mdl.models import ModelFileError, mpt
 from pymc_mdl.models.trees.expressions import parse_expression
-from pymc_mdl.models.trees.files import read_model
+from pymc_mdl.models.trees.files import read_model_file
 from pymc_mdl.models.trees.polynomials import Expander, evaluate
 from pymc_mdl.models.trees.text import Line
 from tests.models.helpers import COUNTS, EQN, MPTINR, free_names
@@ -34,7 +34,7 @@ SAVED = {
 
 
 def probabilities(source, labels=None, point=POINT):
-    categories = read_model(source, labels).categories
+    categories = read_model_file(source, labels).categories
     return {c.label: evaluate(c.probability, point).item() for c in categories}
 
 
@@ -71,7 +71,7 @@ def test_encodings(tmp_path):
     for text, encoding in [(EQN.replace("miss", "mäh"), "cp1252"), (EQN, "utf-16")]:
         path.write_text(text, encoding=encoding)
         with pytest.raises(ModelFileError, match="UTF-8"):
-            read_model(path)
+            read_model_file(path)
 
 
 def test_numeric_labels_shared_labels_and_constants():
@@ -217,7 +217,12 @@ def test_damaged_text_is_refused_or_is_a_valid_model(text, start, length, damage
         mpt(damaged, n=5)
     except MDLError:
         return
-    file = read_model(damaged)
+    file = read_model_file(damaged)
     point = dict.fromkeys(file.parameters, np.array([0.3]))
     for tree in file.trees.values():
         assert sum(evaluate(c.probability, point).item() for c in tree) == pytest.approx(1)
+
+
+def test_text_with_undecoded_bytes_is_refused():
+    with pytest.raises(ModelFileError, match="not UTF-8"):
+        read_model_file(EQN.replace("miss", "vers\udce4umt"))

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import optimize, stats
 
 from pymc_mdl.core.errors import ArgumentError, DataError
@@ -120,3 +121,15 @@ def test_recognition_data_reach_the_known_maximum():
     fit = optimize.minimize(misfit, np.full(7, 0.5), bounds=[(0.01, 0.99)] * 7)
     point = dict(zip(["Do", "Dn", *(f"g{i}" for i in range(5))], fit.x, strict=True))
     assert log_likelihood(model, point) == pytest.approx(-35.652, abs=1e-3)
+
+
+def test_a_labelled_data_array_is_matched_by_name():
+    counts = xr.DataArray(pd.Series(COUNTS).sort_index())
+    expected = observations(mpt(EQN, COUNTS))
+    assert (
+        observations(mpt(EQN, counts)) == observations(mpt(EQN, xr.DataArray(VALUES))) == expected
+    )
+    first = mpt_datasets(EQN, counts.expand_dims(participant=["first"]))["first"]
+    assert {name: x.tolist() for name, x in first.items()} == expected
+    design = mpt(EQN, n=xr.DataArray([10, 30], {"tree": ["new", "old"]}))
+    assert observations(design) == {"counts_new": [5, 5], "counts_old": [15, 15]}

@@ -11,6 +11,7 @@ from pymc_mdl.models.inputs import (
     as_counts,
     as_label,
     as_numbers,
+    as_pandas,
     as_trials,
     check_unique,
     listing,
@@ -24,6 +25,7 @@ type Counts = dict[str, int]  # by category label
 
 def read_counts(file: ModelFile, counts: Any) -> Counts:
     """One data set, by name or in file order."""
+    counts = as_pandas(counts)
     if isinstance(counts, pd.DataFrame):
         if len(counts) != 1:
             raise DataError(
@@ -53,6 +55,7 @@ def read_counts(file: ModelFile, counts: Any) -> Counts:
 
 def read_participants(file: ModelFile, frame: Any) -> dict[Any, Counts]:
     """One data set for each row. Columns that name no category are left out."""
+    frame = as_pandas(frame)
     if not isinstance(frame, pd.DataFrame):
         numbers = as_numbers("frame", frame)
         frame = pd.DataFrame(numbers) if numbers.ndim == 2 else pd.DataFrame()
@@ -71,6 +74,7 @@ def read_participants(file: ModelFile, frame: Any) -> dict[Any, Counts]:
 def design_counts(file: ModelFile, n: Any) -> Counts:
     """Placeholder counts for `n` trials: one number, or one for each tree."""
     names = list(dict.fromkeys(category.tree for category in file.categories))
+    n = as_pandas(n)
     if isinstance(n, Mapping | pd.Series):
         if not file.is_eqn:
             raise DataError(

@@ -84,7 +84,7 @@ class _Entry:
         return parse_expression(self.expression, self.line, expander)
 
 
-def read_model(source: object, labels: Iterable[object] | None = None) -> ModelFile:
+def read_model_file(source: object, labels: Iterable[object] | None = None) -> ModelFile:
     """`labels` names the lines of a file in MPTinR's format."""
     lines = split_lines(_source_text(source))
     written = [line for line in lines if line.text]

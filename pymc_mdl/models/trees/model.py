@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
 from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_arrays
-from pymc_mdl.models.trees.files import Category, read_model
+from pymc_mdl.models.trees.files import Category, read_model_file
 from pymc_mdl.models.trees.priors import Variables, add_priors
 from pymc_mdl.models.trees.restrictions import read_region
 from pymc_mdl.models.trees.validity import check_possible, check_trees
@@ -79,7 +79,7 @@ def mpt(
     """
     limits = as_range("parameter_range", parameter_range, maximum=1)
     check_counts_or_trials(counts, n, "tree")
-    written = read_model(source, categories)
+    written = read_model_file(source, categories)
     region = read_region(restrictions, written.parameters, limits)
     file = written.substitute(region.replaced)
     check_trees(file, region)
@@ -137,7 +137,7 @@ def mpt_datasets(
     >>> mpt_datasets("item yes a\\nitem no 1-a", frame)["first"]
     {'counts_item': array([3, 7])}
     """
-    file = read_model(source, categories)
+    file = read_model_file(source, categories)
     return {
         participant: {_name("counts", tree): x for tree, x in tree_arrays(file, counts).items()}
         for participant, counts in read_participants(file, frame).items()

@@ -4,6 +4,9 @@ Each parameter keeps its name, and has bounds that depend on the others. NUTS th
 meets a wall, and starts inside the region.
 """
 
+from functools import reduce
+from typing import NamedTuple
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -13,20 +16,58 @@ from pymc_mdl.models.trees.distributions import OrderStatistic, UniformAbove
 from pymc_mdl.models.trees.restrictions import Region
 
 ORDER_POTENTIAL = "order restrictions"
+# Splitting at the first name lists the parameters in order. Along a longer chain it would crowd
+# them into one end of the range, so such a chain is split at its middle.
+MOST_SPLIT_BY_NAME = 8
 
 type Variables = dict[str, pt.TensorVariable]
-type Bound = float | pt.TensorVariable
+type Bound = float | str  # a number, or a parameter
+
+
+class _Ranked(NamedTuple):
+    """A parameter's bounds, and how many others lie between them below and above it."""
+
+    low: Bound
+    high: Bound
+    below: int
+    above: int
 
 
 def add_priors(names: list[str], region: Region) -> Variables:
-    """Add the parameters to the model in context."""
+    """Add the parameters to the model in context: in sorted order, but each after its bounds."""
+    names = sorted(names, key=natural_order)
+    ranked: dict[str, _Ranked] = {}
+    for group in _connected(names, region):
+        if len({region.ranges[name] for name in group}) == 1 and _can_split(group, region):
+            ranked |= _order_statistics(group, region, *region.ranges[group[0]])
     variables: Variables = {}
     conditions = []
-    for group in _connected(sorted(names, key=natural_order), region):
-        if len({region.ranges[name] for name in group}) == 1 and _can_split(group, region):
-            variables |= _order_statistics(group, region, *region.ranges[group[0]])
-        else:
-            conditions += _add_restricted(group, region, variables)
+
+    def resolve(bound: Bound) -> float | pt.TensorVariable:
+        if isinstance(bound, str) and bound not in variables:
+            variables[bound] = of_known_rank(bound) if bound in ranked else cut_down(bound)
+        return variables[bound] if isinstance(bound, str) else bound
+
+    def of_known_rank(name: str) -> pt.TensorVariable:
+        low, high, below, above = ranked[name]
+        if below or above:
+            return OrderStatistic(name, resolve(low), resolve(high), float(below), float(above))
+        return pm.Uniform(name, resolve(low), resolve(high))
+
+    def cut_down(name: str) -> pt.TensorVariable:
+        """A uniform prior that a condition cuts down, which serves for any partial order."""
+        low, high = region.ranges[name]
+        indirect = set().union(*(region.below[smaller] for smaller in region.below[name]))
+        nearest = sorted(region.below[name] - indirect, key=natural_order)
+        if not nearest:
+            return pm.Uniform(name, low, high)
+        floor = reduce(pt.maximum, map(resolve, nearest), low)
+        variable = UniformAbove(name, floor, high, low)
+        conditions.append(pt.ge(variable, floor))
+        return variable
+
+    for name in names:
+        resolve(name)
     if conditions:
         pm.Potential(ORDER_POTENTIAL, pt.switch(pt.all(conditions), 0.0, -np.inf))
     return variables
@@ -50,14 +91,16 @@ def _connected(names: list[str], region: Region) -> list[list[str]]:
 
 
 def _split(group: list[str], region: Region) -> tuple[list[str], str, list[str]] | None:
-    """The most central parameter whose rank is known, between those below and above it."""
+    """A parameter whose rank is known, between those below and above it."""
     splits = []
-    for pivot in group:
+    for pivot in sorted(group, key=natural_order):
         lower = [name for name in group if name in region.below[pivot]]
         upper = [name for name in group if pivot in region.below[name]]
         if len(lower) + len(upper) == len(group) - 1:
             splits.append((lower, pivot, upper))
-    return min(splits, key=lambda split: abs(len(split[0]) - len(split[2])), default=None)
+    if len(group) > MOST_SPLIT_BY_NAME:
+        splits.sort(key=lambda split: abs(len(split[0]) - len(split[2])))
+    return splits[0] if splits else None
 
 
 def _can_split(group: list[str], region: Region) -> bool:
@@ -67,37 +110,15 @@ def _can_split(group: list[str], region: Region) -> bool:
     )
 
 
-def _order_statistics(group: list[str], region: Region, low: Bound, high: Bound) -> Variables:
+def _order_statistics(
+    group: list[str], region: Region, low: Bound, high: Bound
+) -> dict[str, _Ranked]:
     """A parameter of known rank is Beta distributed, and given it both sides are uniform."""
     split = _split(group, region)
     assert split is not None
-    lower, name, upper = split
-    if lower or upper:
-        pivot = OrderStatistic(name, low, high, float(len(lower)), float(len(upper)))
-    else:
-        pivot = pm.Uniform(name, low, high)
-    variables = {name: pivot}
+    lower, pivot, upper = split
+    ranked = {pivot: _Ranked(low, high, len(lower), len(upper))}
     for side, ends in [(lower, (low, pivot)), (upper, (pivot, high))]:
         for part in _connected(side, region):
-            variables |= _order_statistics(part, region, *ends)
-    return variables
-
-
-def _add_restricted(
-    group: list[str], region: Region, variables: Variables
-) -> list[pt.TensorVariable]:
-    """Uniform priors cut down to any partial order. Returns the conditions that cut them."""
-    conditions = []
-    for name in (name for name in region.ranges if name in group):
-        low, high = region.ranges[name]
-        indirect = set().union(*(region.below[smaller] for smaller in region.below[name]))
-        nearest = [variables[smaller] for smaller in sorted(region.below[name] - indirect)]
-        floor: Bound = low
-        for smaller in nearest:
-            floor = pt.maximum(floor, smaller)
-        if nearest:
-            variables[name] = UniformAbove(name, floor, high, low)
-            conditions.append(pt.ge(variables[name], floor))
-        else:
-            variables[name] = pm.Uniform(name, low, high)
-    return conditions
+            ranked |= _order_statistics(part, region, *ends)
+    return ranked

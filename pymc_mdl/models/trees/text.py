@@ -63,6 +63,8 @@ def split_lines(text: str) -> list[Line]:
         )
     if "\0" in text:
         raise ModelFileError("The file is UTF-16 or not text. Save it as plain text in UTF-8.")
+    # Lone surrogates are bytes that the caller could not decode.
+    text = re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
     lines: list[Line] = []
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), start=1):
         content, comment, _ = raw.partition("#")
