@@ -76,11 +76,11 @@ def _expand(nodes: _Nodes, best: _Best) -> Iterator[_Nodes]:
     # (column, coordinate, node): loops over the columns are fastest with the nodes last.
     lower = np.ascontiguousarray(vectors.transpose(1, 2, 0))
     fit = _regress(lower)
-    # The other subsets of child j have j + 1 to m - 1 free columns. Its bound is weakest for the
-    # smallest, so they have another.
-    bounds, to_beat = rss[:, -1:] + fit.losses()[:, :-1], best.rss[sizes[:, :-1]]
-    alive = np.maximum(bounds, _least_with_one_more(lower)) < to_beat
-    alive[:, :-1] |= bounds[:, :-1] < np.maximum.accumulate(to_beat[:, :0:-1], axis=1)[:, ::-1]
+    # The other subsets of child j have j + 1 to m - 1 free columns. The smallest have two bounds.
+    to_beat, own = best.rss[sizes[:, :-1]], fit.losses()[:, :-1]
+    limits = fit.largest_useful_losses(to_beat - rss[:, -1:])
+    alive = (own < limits) & (_least_with_one_more(lower) < to_beat)
+    alive[:, :-1] |= own[:, :-1] < np.maximum.accumulate(limits[:, :0:-1], axis=1)[:, ::-1]
     dropped, parent = np.nonzero(alive.T)
     # Columns whose loss costs most go first, so that the largest subtrees are cut.
     losses = fit.losses_without(parent, dropped)
@@ -107,6 +107,19 @@ class _Fits(NamedTuple):
     def losses(self) -> np.ndarray:
         """What dropping each column would add to the residual sum of squares."""
         return self.slopes**2 / self.variances
+
+    def largest_useful_losses(self, room: np.ndarray) -> np.ndarray:
+        """The loss that a dropped column must stay under, if 1 to m - 1 columns are to be kept.
+
+        ``room`` is what all those dropped may add together. They add at least the sum of their
+        losses over the largest eigenvalue of the slopes' correlations.
+        """
+        scale = self.variances**-0.5
+        power = np.linalg.matrix_power(self.covariances * scale[:, None] * scale[..., None], 8)
+        above_eigenvalue = np.einsum("nij,nij->n", power, power)[:, None] ** (1 / 16)
+        others = np.zeros(room.shape)
+        others[:, :-1] = np.cumsum(np.sort(self.losses(), axis=1)[:, :-2], axis=1)[:, ::-1]
+        return np.minimum(room, above_eigenvalue * room - others)
 
     def losses_without(self, node: np.ndarray, dropped: np.ndarray) -> np.ndarray:
         """The losses once a column is dropped. They lose digits: use them to sort, not to bound."""

@@ -103,6 +103,16 @@ def test_near_twins_and_a_near_perfect_fit(seed):
         assert fit.rss == pytest.approx(rss, rel=1e-4, abs=0)
 
 
+@pytest.mark.parametrize("n", [20, 2000])
+def test_predictors_that_matter_equally(n):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 10))
+    y = X.sum(axis=1) + rng.normal(size=n)
+    for size, fit in best_subset(X, y).fits.items():
+        subsets = combinations(range(10), size)
+        assert fit.columns == min(subsets, key=lambda c: least_squares(X, y, c)[0])
+
+
 def test_size_of_the_stacks_changes_nothing(monkeypatch):
     X, y = regression(3, 20)
     expected = best_subset(X, y).table
