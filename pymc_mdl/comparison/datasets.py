@@ -15,7 +15,7 @@ from pymc_mdl.criteria.geometry.swapping import predictors
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.dependence import hidden_observations
-from pymc_mdl.graph.description import ModelDescription, placeholders
+from pymc_mdl.graph.description import ModelDescription, any_values
 from pymc_mdl.graph.new_data import data_names, swapped_inputs
 from pymc_mdl.graph.support import limit_graphs
 
@@ -135,7 +135,7 @@ def design_key(description: ModelDescription) -> Hashable:
 
     inputs, trials = description.once("design", symbolic)
     arrays = [description.values[x] for x in inputs]
-    arrays += trials.bind([], {**description.values, **placeholders(description.free)})()
+    arrays += trials.bind([], {**description.values, **any_values(description.free)})()
     shapes = [description.values[observed.value].shape for observed in description.observed]
     masks = [(name, mask.tobytes()) for name, mask in description.present.items()]
     return *((a.shape, a.astype(float).tobytes()) for a in arrays), *shapes, *masks

@@ -139,11 +139,21 @@ def comparison_report(table: pd.DataFrame) -> Report:
     return [*report, *attrs["notes"], *grouped_notes({n: attrs["model_notes"][n] for n in names})]
 
 
-class ReportedFrame(pd.DataFrame):
-    """A DataFrame that prints as a report. Whatever is derived from it is a plain DataFrame."""
+class Reported:
+    """Prints as its report."""
 
     def report(self) -> Report:
         raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self.report())
+
+    def _repr_html_(self) -> str | None:
+        return as_html(self.report())
+
+
+class ReportedFrame(Reported, pd.DataFrame):
+    """A DataFrame that prints as a report. Whatever is derived from it is a plain DataFrame."""
 
     def _is_whole(self) -> bool:
         return self.attrs.get("columns") == list(self.columns) and self.attrs["rows"] == list(
@@ -155,7 +165,7 @@ class ReportedFrame(pd.DataFrame):
         return self
 
     def __repr__(self) -> str:
-        return as_text(self.report()) if self._is_whole() else super().__repr__()
+        return (Reported if self._is_whole() else pd.DataFrame).__repr__(self)
 
     def _repr_html_(self) -> str | None:
-        return as_html(self.report()) if self._is_whole() else super()._repr_html_()
+        return (Reported if self._is_whole() else pd.DataFrame)._repr_html_(self)

@@ -10,7 +10,7 @@ from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.volume import jeffreys_draws
+from pymc_mdl.criteria.jeffreys_draws import jeffreys_draws
 from pymc_mdl.graph.batched import batch
 from pymc_mdl.graph.draws import prior_draws
 
@@ -18,7 +18,7 @@ MAX_PRIOR_NUMBERS = 5e7
 
 
 def generating_points(
-    analysis: Analysis, source: Any, count: int, seed: np.random.SeedSequence
+    analysis: Analysis, source: Any, count: int, seed: np.random.SeedSequence, cores: int | None
 ) -> tuple[np.ndarray, str]:
     """θ as (coordinate, data set), and in words where it came from."""
     structure, rng = analysis.structure, generator(seed, "parameters")
@@ -27,7 +27,9 @@ def generating_points(
     if not isinstance(source, str):
         return _given_points(structure, source, count, rng)
     if source == "jeffreys":
-        return jeffreys_draws(analysis, count, child_seed(seed, "parameters")), "Jeffreys' prior"
+        return jeffreys_draws(
+            analysis, count, child_seed(seed, "parameters"), cores
+        ), "Jeffreys' prior"
     if source == "prior":
         return _prior_points(structure, count, rng), "its own prior"
     raise ArgumentError(
@@ -41,7 +43,7 @@ def _jeffreys_is_sensible(analysis: Analysis) -> bool:
     if any(component.term.is_continuous for component in structure.likelihood.densities):
         return False
     try:
-        jeffreys_draws(analysis, 1, analysis.seed)
+        jeffreys_draws(analysis, 1, analysis.seed, 1)
     except MDLError:
         return False
     return all(np.isnan(analysis.settled(b).cut).all() for b in structure.blocks if b.rank)

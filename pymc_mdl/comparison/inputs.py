@@ -1,6 +1,7 @@
 """Checks and reads the arguments that the tables share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,21 +97,24 @@ def read_entrants(
     seed = root_seed(random_seed)
     if any(model is None for model in models.values()):
         raise ArgumentError("One of the models is None. Does its function return the pm.Model?")
-    models = {name: _naming(name, pymc_model, model) for name, model in models.items()}
+    models = {name: naming(name)(pymc_model)(model) for name, model in models.items()}
     free = {name: [rv.name for rv in model.free_RVs] for name, model in models.items()}
     bounds = _for_each_model("bounds", bounds, free)
     own = {name: [p.name for p in model.potentials] for name, model in models.items()}
     potentials = _for_each_model("potentials", potentials, own)
     entrants = []
     for name, model in models.items():
-        description = _naming(name, read_model, model, potentials.get(name))
-        _naming(name, checked_bounds, description, bounds.get(name))
+        with naming(name):
+            description = read_model(model, potentials.get(name))
+            checked_bounds(description, bounds.get(name))
         entrants.append(Entrant(name, description, bounds.get(name), child_seed(seed, name)))
     return entrants
 
 
-def _naming(name: str, function: Any, *arguments: Any) -> Any:
+@contextmanager
+def naming(model: str) -> Iterator[None]:
+    """Say which model an error is about."""
     try:
-        return function(*arguments)
+        yield
     except MDLError as error:
-        raise type(error)(f"Model {name!r}: {error}") from error
+        raise type(error)(f"Model {model!r}: {error}") from error

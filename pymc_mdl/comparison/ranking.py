@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 from pymc_mdl.comparison.inputs import CRITERIA
 from pymc_mdl.comparison.scores import LABELS, Scores
+from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.criteria.fia import lower_bound_n
-from pymc_mdl.criteria.fit import aic, bic
 
 COLUMNS = (
     *("rank", "k", "log_lik", "complexity"),
@@ -91,7 +91,7 @@ def ranked_table(
 
 
 def _add_penalised_fits(scores: Mapping[str, Scores]) -> int:
-    """AIC and BIC, with one N for all: a BetaBinomial hides the trials that a Binomial shows."""
+    """AIC and BIC, with one N for all: a mixture hides the trials that a Binomial shows."""
     n = max((s.fit.n for s in scores.values() if s.fit is not None), default=0)
     for own in scores.values():
         if own.fit is not None and own.fit.k is not None:

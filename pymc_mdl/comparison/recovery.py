@@ -1,34 +1,26 @@
 """Model recovery: how often each criterion finds the model that generated the data."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from pymc_mdl.comparison.candidate import Candidate
 from pymc_mdl.comparison.generators import generating_points
-from pymc_mdl.comparison.inputs import Entrant, Settings, by_model, read_entrants
+from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
 from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
 from pymc_mdl.comparison.recovery_result import Recovery
-from pymc_mdl.comparison.scores import NML_WORK, Scores, doubt_open_ranges, score_posteriors
+from pymc_mdl.comparison.scores import Scores, score_posteriors
 from pymc_mdl.comparison.translation import Translator
 from pymc_mdl.core.arguments import check_count
-from pymc_mdl.core.errors import MDLError, NoLikelihoodError
 from pymc_mdl.core.parallel import parallel_map
+from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
-from pymc_mdl.criteria import nml, volume
-from pymc_mdl.criteria.fit import aic, bic
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.block import Block
-from pymc_mdl.criteria.geometry.fitter import Fitter
-from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.geometry.swapping import check_swappable
 from pymc_mdl.criteria.same_data import check_same_data
-from pymc_mdl.fisher.likelihood import Likelihood
-from pymc_mdl.fisher.terms import Observations
 from pymc_mdl.graph.new_data import with_data
 
 
@@ -75,14 +67,14 @@ def recovery(
     )
     translator = Translator(entrants)
     with progress("Complexities", None, progressbar):
-        candidates = [_Candidate.prepare(entrant, settings) for entrant in entrants]
-    size = 4 if settings.needs_posterior else max(c.structure.likelihood.cost for c in candidates)
-    size = size if settings.needs_posterior else int(np.clip(2e6 / size, 8, 1000))
+        candidates = [Candidate.prepare(entrant, settings) for entrant in entrants]
+    cost = max(candidate.structure.likelihood.cost for candidate in candidates)
+    size = 4 if settings.needs_posterior else int(np.clip(2e6 / cost, 8, 1000))
     jobs, origins = [], {}
     for candidate in candidates:
         name, seed = candidate.entrant.name, candidate.entrant.seed
         theta, origins[name] = generating_points(
-            candidate.analysis, sources.get(name), n_datasets, seed
+            candidate.analysis, sources.get(name), n_datasets, seed, cores
         )
         jobs += [
             (name, theta[:, start : start + size], child_seed(seed, "datasets", start))
@@ -99,78 +91,8 @@ def recovery(
     return _summary(candidates, settings, loss.reshape(*shape, -1), failed.reshape(shape), origins)
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    entrant: Entrant
-    analysis: Analysis
-    simulator: Likelihood
-    regions: list[Block] | None
-    """The blocks within their cuts, for discrete data on a cut region."""
-    scores: Scores
-
-    @property
-    def structure(self) -> Structure:
-        return self.analysis.structure
-
-    @classmethod
-    def prepare(cls, entrant: Entrant, settings: Settings) -> "_Candidate":
-        try:
-            structure = Structure(entrant.description, entrant.bounds)
-            if structure.has_potential:
-                raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
-            check_swappable(structure, "Model recovery")
-        except MDLError as error:
-            raise type(error)(f"Model {entrant.name!r}: {error}") from error
-        analysis, scores, region = Analysis(structure, entrant.seed, widens=False), Scores(), None
-        if "fia" in settings.criteria:
-            with scores.attempt("fia"):
-                found = volume.estimate_volume(
-                    analysis, settings.tol or volume.DEFAULT_TOL, settings.cores
-                )
-                scores.cells["fia"], region = found.complexity, found.region
-                scores.note(*found.notes)
-        if "nml" in settings.criteria:
-            with scores.attempt("nml"):
-                nml.check_discrete(structure)
-                tol = settings.tol or nml.DEFAULT_TOL
-                total, own = nml.nml_complexity(analysis, tol, settings.cores, NML_WORK)
-                scores.cells["nml"] = total.value
-                scores.note(*total.problems, *(own.notes if region is None else ()))
-                region = own
-        if region is not None and not region.cut:
-            doubt_open_ranges(scores, "fia", structure)
-        regions = None
-        if region is not None and region.cut and structure.has_finite_outcomes:
-            regions = [analysis.settled(block).block for block in structure.blocks]
-        return cls(entrant, analysis, Likelihood.read(entrant.description), regions, scores)
-
-    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Observations:
-        parts = zip(
-            self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True
-        )
-        return {
-            k: x for component, part in parts for k, x in component.as_observations(part).items()
-        }
-
-    def fit(
-        self, blocks: list[Block], observations: Observations, count: int
-    ) -> tuple[np.ndarray, ...]:
-        """Each data set's largest log likelihood, and whether its fit failed."""
-        total, failed = np.zeros(count), np.zeros(count, dtype=bool)
-        for block in blocks:
-            data, constant = block.likelihood.summarise(observations)
-            fitter = Fitter(block)
-            found = fitter.fit(data, fitter.starts_needed(data))
-            total += found.value + constant
-            failed |= ~found.converged
-        if (fixed := self.structure.constant).components:
-            data, constant = fixed.summarise(observations)
-            total += fixed.table(self.structure.reference[:, None], data)[:, 0] + constant
-        return total, failed
-
-
 def _run(
-    candidates: list[_Candidate],
+    candidates: list[Candidate],
     translator: Translator,
     settings: Settings,
     job: tuple[str, np.ndarray, np.random.SeedSequence],
@@ -217,7 +139,7 @@ def _run(
 
 
 def _summary(
-    candidates: list[_Candidate],
+    candidates: list[Candidate],
     settings: Settings,
     loss: np.ndarray,
     failed: np.ndarray,

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.comparison.display import Panel, Report, as_html, as_text, grouped_notes, numbers
+from pymc_mdl.comparison.display import Panel, Report, Reported, grouped_notes, numbers
 from pymc_mdl.comparison.scores import LABELS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recovery:
+class Recovery(Reported):
     """The result of `recovery`."""
 
     rates: xr.DataArray
@@ -55,9 +55,3 @@ class Recovery:
             for name, lost in zip(names, failed, strict=True)
         }
         return report + grouped_notes(notes)
-
-    def __repr__(self) -> str:
-        return as_text(self.report())
-
-    def _repr_html_(self) -> str:
-        return as_html(self.report())

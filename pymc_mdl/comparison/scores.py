@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_mdl.comparison.inputs import Entrant, Settings
+from pymc_mdl.comparison.inputs import Entrant, Settings, naming
 from pymc_mdl.core.errors import ArgumentError, MDLError, TraceMismatchError
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import child_seed
@@ -142,17 +142,14 @@ def score_posteriors(
     posteriors: dict[str, Posterior] = {}
     # A trace that does not belong is refused before any time goes into sampling.
     for entrant in sorted(entrants, key=lambda entrant: traces.get(entrant.name) is None):
-        try:
-            with scores[entrant.name].attempt(*wanted):
-                posteriors[entrant.name] = posterior_for(
-                    entrant.description,
-                    traces.get(entrant.name),
-                    seed=child_seed(entrant.seed, "posterior"),
-                    progressbar=settings.progressbar,
-                    cores=settings.cores,
-                )
-        except TraceMismatchError as error:
-            raise TraceMismatchError(f"Model {entrant.name!r}: {error}") from error
+        with naming(entrant.name), scores[entrant.name].attempt(*wanted):
+            posteriors[entrant.name] = posterior_for(
+                entrant.description,
+                traces.get(entrant.name),
+                seed=child_seed(entrant.seed, "posterior"),
+                progressbar=settings.progressbar,
+                cores=settings.cores,
+            )
     sampled = [entrant for entrant in entrants if entrant.name in posteriors]
     for entrant in sampled if "evidence" in wanted else ():
         own = scores[entrant.name]

@@ -9,7 +9,15 @@ from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import DifferentDataError
 from pymc_mdl.criteria.same_data import check_same_data, numbered_entries
 from pymc_mdl.fisher.terms import Observations
-from pymc_mdl.graph.observations import observations_of
+from pymc_mdl.graph.observations import ObservedEntries, observations_of
+
+
+def _design(layout: list[ObservedEntries]) -> dict[str, tuple]:
+    """Everything about the observations but their values."""
+    return {
+        o.variable.name: (o.variable.discrete, np.array(o.trials).tolist(), o.seen.tolist())
+        for o in layout
+    }
 
 
 class Translator:
@@ -23,18 +31,7 @@ class Translator:
             self.orders = check_same_data(descriptions)
         except DifferentDataError:
             # The observations are only placeholders here, so equal layouts are enough.
-            first, *others = (
-                {
-                    o.variable.name: (
-                        o.values.shape,
-                        o.is_mass,
-                        np.array(o.trials).tolist(),
-                        np.array(o.seen).tolist(),
-                    )
-                    for o in layout
-                }
-                for layout in self.layouts.values()
-            )
+            first, *others = map(_design, self.layouts.values())
             if any(other != first for other in others):
                 raise
 

@@ -1,1 +1,1 @@
-"""Errors, seeds, the parallel map and progress bars."""
+"""Errors, seeds, AIC and BIC, the parallel map and progress bars."""

@@ -4,9 +4,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
 QUIET_SECONDS = 1.0
 
 type Advance = Callable[[float], None]
@@ -15,19 +12,35 @@ type Advance = Callable[[float], None]
 @contextmanager
 def progress(description: str, total: float | None, enabled: bool) -> Iterator[Advance]:
     """Yield ``advance(amount)``. ``total=None`` shows activity without an end."""
-    console = Console(stderr=True)
-    if not enabled or not (console.is_terminal or console.is_jupyter):
-        yield lambda amount: None
+    finished, done = threading.Event(), 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+
+    def show() -> None:
+        if finished.wait(QUIET_SECONDS):
+            return
+        # Importing rich takes longer than many whole calls.
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+        console = Console(stderr=True)
+        if console.is_terminal or console.is_jupyter:
+            label = TextColumn("{task.description}", markup=False)
+            columns = label, BarColumn(), TimeElapsedColumn()
+            with Progress(*columns, console=console, transient=True) as bar:
+                task = bar.add_task(description, total=total, completed=int(done))
+                while not finished.wait(0.1):
+                    bar.update(task, completed=done)
+
+    if not enabled:
+        yield advance
         return
-    label = TextColumn("{task.description}", markup=False)
-    bar = Progress(label, BarColumn(), TimeElapsedColumn(), console=console, transient=True)
-    task = bar.add_task(description, total=total)
-    timer = threading.Timer(QUIET_SECONDS, bar.start)
-    timer.start()
+    display = threading.Thread(target=show)
+    display.start()
     try:
-        yield lambda amount: bar.advance(task, amount)
+        yield advance
     finally:
-        timer.cancel()
-        timer.join()
-        if bar.live.is_started:
-            bar.stop()
+        finished.set()
+        display.join()

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.graph.description import NO_DATA
 from pymc_mdl.graph.support import Bounds
 
 
@@ -37,14 +40,6 @@ class Fit:
     @property
     def bic(self) -> float:
         return math.nan if self.k is None else bic(self.log_likelihood, self.k, self.n)
-
-
-def aic(log_likelihood: Any, k: int) -> Any:
-    return -2 * log_likelihood + 2 * k
-
-
-def bic(log_likelihood: Any, k: int, n: int) -> Any:
-    return -2 * log_likelihood + k * math.log(max(n, 1))
 
 
 def mle(
@@ -77,11 +72,17 @@ def mle(
     {'p': 0.2}
     """
     check_cores(cores)
-    return warn_if_unsound(estimate_fit(Analysis.of(model, bounds, potentials, random_seed)))
+    analysis = Analysis.of(model, bounds, potentials, random_seed)
+    if not analysis.has_data:
+        raise DataError(NO_DATA)
+    return warn_if_unsound(estimate_fit(analysis))
 
 
 def estimate_fit(analysis: Analysis) -> Fit:
     structure = analysis.structure
+    if not analysis.has_data:
+        diagnostics = {"converged": True, "on_boundary": ()}
+        return Fit(math.nan, {}, structure.k, structure.trials, diagnostics, (NO_DATA,))
     log_likelihood = analysis.log_likelihood
     values = structure.values(analysis.theta[:, None])
     point = {name: x[0].item() if x.ndim == 1 else x[0].copy() for name, x in values.items()}

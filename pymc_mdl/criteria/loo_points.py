@@ -13,7 +13,7 @@ from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
 from pymc_mdl.criteria.same_data import numbered_entries
 from pymc_mdl.graph.density import log_density_of
 from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.observations import Observations, observations_of
+from pymc_mdl.graph.observations import ObservedEntries, observations_of
 from pymc_mdl.graph.rewriting import quick_graphs
 
 LOO_UNITS = ("auto", "observation", "trial")
@@ -23,7 +23,7 @@ LOO_UNITS = ("auto", "observation", "trial")
 class Block:
     """The points of one observed variable."""
 
-    observations: Observations
+    observations: ObservedEntries
     log_likelihood: Variable
     counts: np.ndarray
     """How many times each point occurs; 0 where it is missing."""
@@ -68,7 +68,7 @@ def check_has_points(description: ModelDescription) -> None:
         )
 
 
-def _whole_observations(each: Observations, numbers: np.ndarray) -> Block:
+def _whole_observations(each: ObservedEntries, numbers: np.ndarray) -> Block:
     shape = each.point_shape
     seen = each.seen.reshape(*shape, -1)
     if (seen.any(-1) != seen.all(-1)).any():
@@ -80,7 +80,7 @@ def _whole_observations(each: Observations, numbers: np.ndarray) -> Block:
     return Block(each, log_density_of(each.variable), counts, entries, np.zeros(shape, bool))
 
 
-def _trials(each: Observations, numbers: np.ndarray) -> Block:
+def _trials(each: ObservedEntries, numbers: np.ndarray) -> Block:
     whole = _whole_observations(each, numbers)
     counts = each.outcome_counts() * whole.counts[..., None]
     failure = np.zeros(counts.shape, bool)

@@ -20,12 +20,13 @@ from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
+from pymc_mdl.criteria.geometry.settling import cut_further
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.swapping import check_swappable
 from pymc_mdl.criteria.nml_exact import exact_complexity
 from pymc_mdl.criteria.nml_sampled import sampled_complexity
 from pymc_mdl.criteria.precision import Total, add_up
-from pymc_mdl.criteria.region import describe_region
+from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.graph.support import Bounds
 from pymc_mdl.numerics.proposal import Proposal
 
@@ -67,7 +68,27 @@ def nml(
     check_choice("method", method, ("auto", "sample"))
     with progress("NML", None, progressbar):
         analysis = Analysis.of(model, bounds, potentials, random_seed)
-        return warn_if_unsound(estimate_nml(analysis, tol, cores, MAX_WORK, method == "auto"))
+        result = estimate_nml(analysis, tol, cores, MAX_WORK, method == "auto")
+        return warn_if_unsound(_with_cut_shift(result, analysis, cores))
+
+
+def _with_cut_shift(
+    result: DescriptionLength, analysis: Analysis, cores: int | None
+) -> DescriptionLength:
+    """It doubles the work, so a table makes do with FIA's."""
+    if not result.region.cut:
+        return result
+    structure = analysis.structure
+    try:
+        regions = [analysis.settled(block) for block in structure.blocks if block.rank]
+        wider = [r if np.isnan(r.cut).all() else cut_further(structure, r) for r in regions]
+        blocks, proposals = [r.block for r in wider], [r.proposal for r in wider]
+        total = _sum_blocks(blocks, proposals, analysis.seed, DEFAULT_TOL, cores, MAX_WORK, True)
+    except MDLError:
+        return result
+    region = replace(result.region, cut_shift=total.value - result.complexity)
+    notes = result.notes[: -len(region.notes)] + region.notes
+    return replace(result, region=region, notes=notes)
 
 
 def estimate_nml(
@@ -104,7 +125,7 @@ def check_discrete(structure: Structure) -> None:
 
 def nml_complexity(
     analysis: Analysis, tol: float, cores: int | None, max_work: float, exact: bool = True
-) -> tuple[Total, Any]:
+) -> tuple[Total, Region]:
     structure = analysis.structure
     blocks, cuts, proposals = [], [], []
     for block in (block for block in structure.blocks if block.rank):

@@ -129,7 +129,9 @@ class _Weigher:
             v, dv = proposal.from_scores(z)
             x, dx = block.cube.to_box(v)
             theta, slopes, _ = block.place(x, with_slopes=True)
-            height, gradient, metric = block.likelihood.climb(theta, slopes, data.taken(owners))
+            height, gradient, metric = block.likelihood.derivatives(
+                theta, slopes, data.taken(owners)
+            )
             chain, pull = dx * dv, prior_precision @ (z - mean)
             metric = np.nan_to_num(metric * chain * chain[:, None], posinf=0, neginf=0)
             height -= (pull * (z - mean)).sum(0) / 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_mdl.core.errors import DifferentDataError
 from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.observations import Observations, observations_of
+from pymc_mdl.graph.observations import ObservedEntries, observations_of
 
 MOST_STEPS = 20_000
 VALUE, IS_MASS, TRIALS, NUMBER = range(4)
@@ -17,7 +17,7 @@ type Orders = dict[str, np.ndarray]
 """For each model, the place of each entry (see `numbered_entries`) in a common order."""
 
 
-def numbered_entries(observed: list[Observations]) -> list[np.ndarray]:
+def numbered_entries(observed: list[ObservedEntries]) -> list[np.ndarray]:
     """For each variable, a running number at each entry, and −1 where there is no datum.
 
     The second of two categories is no datum of its own, so that a Binomial and a Multinomial

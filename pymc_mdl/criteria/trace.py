@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.core.errors import ArgumentError, NumericalError
+from pymc_mdl.core.errors import ArgumentError, DataError, NumericalError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains, diagnose
 from pymc_mdl.criteria.relabelling import Labelling, one_labelling
 from pymc_mdl.criteria.sampling import ATTEMPTS, sample
 from pymc_mdl.criteria.trace_checks import check_data, check_distribution, check_support, read_draws
 from pymc_mdl.graph.density import Density, joint_density
-from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.description import NO_DATA, ModelDescription
 from pymc_mdl.graph.prior_restrictions import bearing_variables
 
 
@@ -119,6 +119,8 @@ def posterior_for(
     cores: int | None,
 ) -> Posterior:
     """Check the trace against the model or, given None, sample until the chains are sound."""
+    if description.is_design:
+        raise DataError(NO_DATA)
     density = joint_density(description, bearing_variables(description))
     if trace is not None:
         groups = _groups(trace)

@@ -17,14 +17,14 @@ from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.element import VolumeElement
-from pymc_mdl.criteria.geometry.settling import CUT_TAIL, Settled, cut_points, fitted
+from pymc_mdl.criteria.geometry.settling import Settled, cut_further
 from pymc_mdl.criteria.geometry.structure import REMEDY, Structure
 from pymc_mdl.criteria.geometry.symmetry import Counted, counted_once
 from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.graph.support import Bounds
-from pymc_mdl.numerics.importance import Sample, draw_sample
+from pymc_mdl.numerics.importance import Sample
 from pymc_mdl.numerics.integration import Integral, integrate
 
 DEFAULT_TOL = 0.01
@@ -98,7 +98,7 @@ def jeffreys_volume(
         return warn_if_unsound(estimate_volume(analysis, tol, cores))
 
 
-def check_regular(structure: Structure) -> None:
+def _check_regular(structure: Structure) -> None:
     if (reason := structure.likelihood.missing_information) is not None:
         raise reason
     for observed in structure.description.observed:
@@ -109,10 +109,16 @@ def check_regular(structure: Structure) -> None:
             )
 
 
+def regular_regions(analysis: Analysis) -> tuple[Settled, ...]:
+    """Each block's region, for a model that has a volume."""
+    structure = analysis.structure
+    structure.remembered("regular", lambda: _check_regular(structure))
+    return tuple(analysis.settled(block) for block in structure.blocks if block.rank)
+
+
 def estimate_volume(analysis: Analysis, tol: float, cores: int | None) -> Volume:
     structure = analysis.structure
-    structure.remembered("regular", lambda: check_regular(structure))
-    regions = tuple(analysis.settled(block) for block in structure.blocks if block.rank)
+    regions = regular_regions(analysis)
     return structure.remembered(
         ("volume", regions, tol),
         lambda: _integrate_all(structure, regions, analysis.seed, tol, cores),
@@ -196,33 +202,14 @@ def _check_fibres(sample: Sample) -> None:
 
 def _cut_shift(structure: Structure, settled: Settled, seed: np.random.SeedSequence) -> float:
     """How much the volume grows when each cut moves to a tenth of its tail."""
-    sides = ~np.isnan(settled.cut)
-    if not sides.any():
+    if np.isnan(settled.cut).all():
         return 0.0
-    position = settled.block.chart.positions[0]
-    whole = next(block for block in structure.blocks if position in block.chart.positions)
     try:
-        further = cut_points(structure, sides, CUT_TAIL / 10)
+        wider = cut_further(structure, settled)
     except MDLError:
         return math.nan
-    cut = np.stack([np.minimum(further[0], settled.cut[0]), np.maximum(further[1], settled.cut[1])])
-    wider = fitted(whole, cut, settled.proposal)
     near, far = (_integrate(s, VolumeElement(s.block), seed, 0.1).value for s in (settled, wider))
     return far - near
-
-
-def jeffreys_draws(analysis: Analysis, count: int, seed: np.random.SeedSequence) -> np.ndarray:
-    """θ from Jeffreys' prior, resampled from enough points that few draws repeat."""
-    structure, samples = analysis.structure, []
-    structure.remembered("regular", lambda: check_regular(structure))
-    for index, block in enumerate(block for block in structure.blocks if block.rank):
-        counted = counted_block(structure, analysis.settled(block))
-        size = int(np.clip(2 * count / max(counted.settled.pilot.efficiency, 0.01), 256, 2**18))
-        sample = draw_sample(
-            counted.element, counted.settled.proposal, child_seed(seed, index), size
-        )
-        samples.append((counted.settled.block, sample))
-    return resample(structure, samples, count, generator(seed))
 
 
 def resample(

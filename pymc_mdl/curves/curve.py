@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.curves.concavity import Concavity, measure_concavity
 from pymc_mdl.curves.priors import Priors
 
@@ -108,8 +109,7 @@ def _shown(value: float) -> str:
 
 def likelihood_scores(log_lik: float, k: int, n: int) -> dict[str, float]:
     """The columns that every family has."""
-    deviance = -2 * log_lik
-    return {"k": k, "log_lik": log_lik, "aic": deviance + 2 * k, "bic": deviance + k * np.log(n)}
+    return {"k": k, "log_lik": log_lik, "aic": aic(log_lik, k), "bic": bic(log_lik, k, n)}
 
 
 def loss_of(row: Any, criterion: str) -> Any:

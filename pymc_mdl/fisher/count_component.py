@@ -206,7 +206,7 @@ class CountComponent:
         p, valid = self.probabilities(theta)
         return np.where(valid, data.T @ self._logs(p), -np.inf)
 
-    def climb(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
+    def derivatives(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
         results, points = self._with_slopes(theta[:, None], slopes), theta.shape[1]
         p = self._flat(results[::2], 1, points)[:, 0]
         dp = self._flat(results[1::2], slopes.shape[1], points)

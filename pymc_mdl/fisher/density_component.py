@@ -137,7 +137,7 @@ class DensityComponent:
             return np.array([self.value(theta, data[..., [i]]) for i in range(data.shape[-1])])
         return np.array([self.value(point[:, None], data) for point in theta.T]).T
 
-    def climb(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
+    def derivatives(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
         logp, score = self._with_score(theta[:, None], slopes, data[..., None, :])
         axes = (slopes.shape[1], theta.shape[1])
         score = np.broadcast_to(score, (len(score), *axes))

@@ -187,7 +187,7 @@ class Likelihood:
                 values[:, chunk] += component.table(theta[:, chunk], part)
         return values
 
-    def climb(
+    def derivatives(
         self, theta: np.ndarray, slopes: np.ndarray, data: Data
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log likelihood, its gradient and a metric."""
@@ -198,7 +198,7 @@ class Likelihood:
             for chunk in self.chunks(count, size):
                 own = slopes if slopes.shape[2] == 1 else slopes[..., chunk]
                 for component, part in zip(self.components, data[chunk].parts, strict=True):
-                    value, gradient, factor = component.climb(theta[:, chunk], own, part)
+                    value, gradient, factor = component.derivatives(theta[:, chunk], own, part)
                     values[chunk] += value
                     gradients[:, chunk] += gradient
                     metrics[..., chunk] += gram(factor)

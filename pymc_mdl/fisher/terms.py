@@ -67,7 +67,9 @@ class Component(Protocol):
     def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         """The log likelihood of every data set at every point, as (data set, point)."""
 
-    def climb(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple[Any, ...]:
+    def derivatives(
+        self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray
+    ) -> tuple[Any, ...]:
         """The log likelihood, its gradient (direction, point), and a factor of a metric."""
 
 

@@ -11,7 +11,7 @@ from pymc.logprob import transforms as logprob_transforms
 from pytensor.graph.basic import Variable
 
 from pymc_mdl.graph.batched import evaluate
-from pymc_mdl.graph.description import FreeVariable, ModelDescription, placeholders
+from pymc_mdl.graph.description import FreeVariable, ModelDescription, any_values
 from pymc_mdl.graph.tangents import substitute
 
 type Kind = Literal["natural", "simplex", "zero sum", "unconstrained"]
@@ -64,7 +64,7 @@ class Coordinates:
             kind, entries = _contract(variable)
             shape = entries.type.shape
             if None in shape:
-                values = {**description.values, **placeholders(description.free)}
+                values = {**description.values, **any_values(description.free)}
                 shape = evaluate([entries], values)[0].shape
             labels = _labels(description, variable, kind, shape)
             self.parameters.append(Parameter(variable, kind, shape, len(self.labels), labels))

@@ -21,6 +21,8 @@ from pymc_mdl.graph.rewriting import lowered
 
 type Role = Literal["constraint", "prior", "likelihood"]
 
+NO_DATA = "The model is a design without data, so it has a complexity but no fit. Give it counts."
+
 
 def _log_density(rv: Variable, value: Variable) -> Variable:
     [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
@@ -32,9 +34,7 @@ def _log_density(rv: Variable, value: Variable) -> Variable:
     return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
 
 
-def placeholders(
-    variables: Sequence["FreeVariable"], fill: float = 1
-) -> dict[Variable, np.ndarray]:
+def any_values(variables: Sequence["FreeVariable"], fill: float = 1) -> dict[Variable, np.ndarray]:
     """Values for evaluating a graph that depends on the variables' shapes at most."""
     return {v.value: np.full(v.shape, fill, v.value.dtype) for v in variables}
 
@@ -84,6 +84,8 @@ class ObservedVariable:
     """An input in place of a Multinomial's constant n, which new counts imply by their sums."""
     size: Variable | None = None
     """An input in place of a constant size, which new observations imply by their shape."""
+    placeholder: bool = False
+    """Whether the observations only stand in for data yet to be collected."""
 
     @property
     def discrete(self) -> bool:
@@ -120,6 +122,11 @@ class ModelDescription:
     replaced: frozenset[str] = frozenset()
     """The observed variables whose data were swapped in after the model was read."""
     cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_design(self) -> bool:
+        """Whether the model has only placeholders where its data would be."""
+        return any(o.placeholder and o.name not in self.replaced for o in self.observed)
 
     def potentials_with(self, *roles: Role) -> list[Potential]:
         return [potential for potential in self.potentials if potential.role in roles]

@@ -13,7 +13,8 @@ from scipy import special
 
 from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
 from pymc_mdl.graph.batched import Program, RandomStream, batch, unbatch
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for, static
+from pymc_mdl.graph.batched.axes import static
+from pymc_mdl.graph.batched.rules import Kernel, kernel_for
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 
 type Sampler = Callable[..., np.ndarray]

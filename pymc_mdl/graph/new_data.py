@@ -16,7 +16,7 @@ from pytensor.graph.traversal import ancestors
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.graph.batched import Program, evaluate
 from pymc_mdl.graph.dependence import uses_values
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable, placeholders
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable, any_values
 
 
 def data_names(description: ModelDescription) -> list[str]:
@@ -161,7 +161,7 @@ def check_shapes(description: ModelDescription) -> None:
         "and every input that varies between data sets a pm.Data, and set them all."
     )
     try:
-        results = program.bind([], {**description.values, **placeholders(description.free)})()
+        results = program.bind([], {**description.values, **any_values(description.free)})()
     except (ValueError, IndexError) as error:
         raise DataError(message) from error
     for result, shape in zip(results, shapes.values(), strict=True):

@@ -14,7 +14,7 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.density import log_density_of
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable, placeholders
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable, any_values
 
 _BINOMIAL, _BETA_BINOMIAL = type(pm.Binomial.rv_op), type(pm.BetaBinomial.rv_op)
 _MULTINOMIAL = type(pm.Multinomial.rv_op)
@@ -22,7 +22,7 @@ _SINGLE_TRIAL = type(pm.Bernoulli.rv_op), type(pm.Categorical.rv_op)
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class ObservedEntries:
     """One observed variable. An *entry* is a number; a *point* has one log likelihood."""
 
     description: ModelDescription
@@ -33,7 +33,7 @@ class Observations:
         return self.description.values[self.variable.value]
 
     def _evaluate(self, graph: Variable, fill: float = 1) -> np.ndarray:
-        free = placeholders(self.description.free, fill)
+        free = any_values(self.description.free, fill)
         program = self.description.once(graph, lambda: Program([graph]))
         return program.bind([], {**self.description.values, **free})()[0][..., 0, 0]
 
@@ -115,5 +115,5 @@ class Observations:
         return pt.log(parameters[0] + (self.outcome_counts() - 1)) - pt.log(total)
 
 
-def observations_of(description: ModelDescription) -> list[Observations]:
-    return [Observations(description, variable) for variable in description.observed]
+def observations_of(description: ModelDescription) -> list[ObservedEntries]:
+    return [ObservedEntries(description, variable) for variable in description.observed]

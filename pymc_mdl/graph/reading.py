@@ -29,7 +29,7 @@ from pymc_mdl.graph.description import (
     FreeVariable,
     ModelDescription,
     ObservedVariable,
-    placeholders,
+    any_values,
 )
 from pymc_mdl.graph.potentials import classify_potentials
 from pymc_mdl.graph.rewriting import lowered, quick_graphs, without_dims
@@ -48,6 +48,13 @@ def pymc_model(model: Any) -> BaseModel:
         model = model.backend.model
     if not isinstance(model, BaseModel):
         raise ArgumentError(f"Expected a pm.Model, not a {type(model).__name__}. Pass the model.")
+    return model
+
+
+def marked_as_design(model: BaseModel) -> BaseModel:
+    """Mark the observations as placeholders. The mark goes when they are replaced."""
+    for observed in model.observed_RVs:
+        model.rvs_to_values[observed].tag.placeholder = True
     return model
 
 
@@ -150,7 +157,7 @@ class _Reader:
 
     def evaluate(self, graph: Variable) -> np.ndarray:
         """The value of a graph that depends on free variables through their shapes at most."""
-        return evaluate([graph], self.values | placeholders(self.free))[0]
+        return evaluate([graph], self.values | any_values(self.free))[0]
 
     def read_observed(self, variable: Variable) -> None:
         source = self.converted(self.model.rvs_to_values[variable])
@@ -177,8 +184,11 @@ class _Reader:
                 inputs[1] = size = pt.tensor(dtype="int64", shape=(len(batch),))
                 self.values[size] = np.array(batch)
             rv = Apply(node.op, inputs, [node.outputs[0].type(), value.type()]).outputs[1]
+        placeholder = hasattr(self.model.rvs_to_values[variable].tag, "placeholder")
         self.observed.append(
-            ObservedVariable(variable.name, value, rv, dims, source, value, totals, size)
+            ObservedVariable(
+                variable.name, value, rv, dims, source, value, totals, size, placeholder
+            )
         )
 
     def read_partly_observed(self, variable: Variable, seen: np.ndarray) -> None:

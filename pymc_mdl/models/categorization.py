@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.graph.reading import marked_as_design
 from pymc_mdl.models.inputs import as_range, is_number
 from pymc_mdl.models.stimuli import Task, read_task
 
@@ -142,7 +143,7 @@ def _build(
             strength = strength * pm.Dirichlet("bias", np.ones(categories), dims="category")
         p = pm.Deterministic("p", strength / strength.sum(axis=-1, keepdims=True), dims=dims)
         pm.Multinomial("counts", n=task.counts.sum(axis=-1), p=p, observed=task.counts, dims=dims)
-    return model
+    return marked_as_design(model) if task.is_design else model
 
 
 def _minkowski(

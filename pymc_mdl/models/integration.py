@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.graph.reading import marked_as_design
 from pymc_mdl.models.inputs import (
     as_counts,
     as_label,
@@ -136,7 +137,7 @@ def _build(
             supports.append(pt.expand_dims(theta, [i for i in range(len(dims)) if i != axis]))
         p = pm.Deterministic("p", integrate(supports), dims=dims)
         pm.Binomial("counts", n=pm.Data("n", trials, dims=dims), p=p, observed=observed, dims=dims)
-    return model
+    return marked_as_design(model) if counts is None else model
 
 
 def _own_design(table: Any) -> Design | None:

@@ -29,6 +29,7 @@ class Task:
     membership: np.ndarray  # (exemplar or prototype, category), of 0 and 1
     counts: np.ndarray  # (stimulus, category)
     coords: dict[str, list[Any]]
+    is_design: bool
 
 
 def read_task(stimuli: Any, counts: Any, n: Any, name: str, stored: Any, categories: Any) -> Task:
@@ -58,7 +59,8 @@ def read_task(stimuli: Any, counts: Any, n: Any, name: str, stored: Any, categor
         "dimension": _axis_labels(stimuli, 1, tested.shape[1]),
         "category": labels,
     }
-    return Task(tested, points, membership, _read_counts(counts, n, len(tested), labels), coords)
+    observed = _read_counts(counts, n, len(tested), labels)
+    return Task(tested, points, membership, observed, coords, counts is None)
 
 
 def _check_row_order(first: Any, second: Any) -> None:

@@ -91,7 +91,7 @@ def maximise(problems: Problems, start: np.ndarray, tolerance: float, rivals: in
             [going] = np.nonzero(~done)
             if not going.size:
                 break
-            live, x, length, old, older = (a.take(going, -1) for a in (live, x, length, old, older))
+            live, x, length, old, older = _columns(going, live, x, length, old, older)
     for _ in range(rivals.bit_length()):
         followed = followed[followed]
     return Maxima(*(a[..., followed] for a in result))
@@ -109,6 +109,10 @@ def _leaders_met(
     # On a plateau the metric sees no distance, but the heights still do.
     near &= so_far.value[leaders] - so_far.value[live] < 10 * MET_NATS
     return np.where(near, leaders, live)
+
+
+def _columns(chosen: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+    return [array.take(chosen, -1) for array in arrays]
 
 
 def _finite(array: np.ndarray, otherwise: float) -> np.ndarray:
@@ -145,8 +149,8 @@ def _direction(
         [again] = np.nonzero((overshoot > 2).any(0))
         if not again.size:
             break
-        columns, system, scaled, unit, down, up, overshoot = (
-            a.take(again, -1) for a in (columns, system, scaled, unit, down, up, overshoot)
+        columns, system, scaled, unit, down, up, overshoot = _columns(
+            again, columns, system, scaled, unit, down, up, overshoot
         )
         held = np.where(overshoot > 2, np.minimum(overshoot / 10, 1e12), 0)
         np.einsum("iip->ip", system)[...] += held

@@ -8,9 +8,13 @@ import numpy as np
 import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
+from pymc_mdl.core.notes import warn_if_unsound
+from pymc_mdl.core.parallel import check_cores
+from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed
-from pymc_mdl.criteria.fit import Fit, mle
-from pymc_mdl.criteria.volume import Volume, jeffreys_volume
+from pymc_mdl.criteria.fit import Fit, estimate_fit
+from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.volume import DEFAULT_TOL, Volume, estimate_volume
 from pymc_mdl.graph.support import Bounds
 from pymc_mdl.plots.canvas import Canvas, wrapped
 
@@ -87,10 +91,11 @@ def plot_jeffreys(
             f"fit={fit!r} is not valid. Pass True, False, mdl.mle(model) or a dict."
         )
     if not isinstance(volume := model, Volume):
-        keywords: dict[str, Any] = {"bounds": bounds, "potentials": potentials, "cores": cores}
-        keywords |= {"random_seed": random_seed, "progressbar": progressbar}
-        volume = jeffreys_volume(model, **keywords)
-        fit = mle(model, **keywords) if fit is True else fit
+        check_cores(cores)
+        with progress("Jeffreys volume", None, progressbar):
+            analysis = Analysis.of(model, bounds, potentials, random_seed)
+            volume = warn_if_unsound(estimate_volume(analysis, DEFAULT_TOL, cores))
+        fit = warn_if_unsound(estimate_fit(analysis)) if fit is True else fit
     elif bounds is not None or potentials is not None:
         raise ArgumentError("A Volume has its region. Pass bounds= and potentials= with the model.")
     point = fit.point if isinstance(fit, Fit) else {} if isinstance(fit, bool) else fit

@@ -32,7 +32,8 @@ def all_calls(name, times):
     model = literature.build(name, times)
     sampling, trace = timed(sampled, model)
     point = {rv.name: trace.posterior[rv.name].values[0, 0] for rv in model.free_RVs}
-    data = {rv.name: model.rvs_to_values[rv].data for rv in model.observed_RVs}
+    data = {shared.name: shared.get_value() for shared in model.data_vars}
+    data = data or {rv.name: model.rvs_to_values[rv].data for rv in model.observed_RVs}
     calls = [
         lambda: mdl.fisher_graph(model),
         lambda: mdl.fisher_information(model, point),
@@ -42,7 +43,9 @@ def all_calls(name, times):
         ),
         *(partial(f, model, trace, random_seed=0) for f in (mdl.evidence, mdl.loo)),
         lambda: mdl.compare({name: model}, {name: trace}, random_seed=0),
-        lambda: mdl.compare_each({name: model}, dict.fromkeys(range(10), data), criteria=["fia"]),
+        lambda: mdl.compare_each(
+            {name: model}, dict.fromkeys(range(10), data), criteria=["fia"], random_seed=0
+        ),
         lambda: mdl.recovery({name: model}, 200, criteria=["fia", "aic"], random_seed=0),
     ]
     return sampling, [twice(call) for call in calls]

@@ -50,19 +50,27 @@ def nml():
 
 
 def fits():
-    """4,000 data sets, with graph building, against a loop over SciPy's L-BFGS-B."""
+    """4,000 data sets, with graph building, against L-BFGS-B: one start, then equal accuracy."""
     rng = np.random.default_rng(0)
     for name, case in fitting.CASES.items():
         data = fitting.simulated(case, 4000, rng)
         seconds, values = timed(fitting.our_fits, case, data)
-        runs = np.array([timed(fitting.scipy_fit, case, y, rng) for y in data[::20]])
-        ours, theirs = 1e6 * seconds / len(data), 1e6 * runs[:, 0].mean()
-        missed = np.mean(runs[:, 1] < values[::20] - 0.001)
-        print(
-            f"{name:12} {ours:4.0f} µs a fit, SciPy {theirs:5.0f}: {theirs / ours:.0f} times.",
-            end=" ",
-        )
-        print(f"SciPy's one start is worse on {missed:.1%}.")
+        ours = seconds / len(data)
+        print(f"{name}: {1e6 * ours:.0f} µs a fit")
+        some, values = data[::4], values[::4]
+        theirs, best = 0.0, np.full(len(some), -np.inf)
+        for starts in range(1, 13):
+            seconds, found = timed(list, (fitting.scipy_fit(case, y, rng) for y in some))
+            theirs, best = theirs + seconds / len(some), np.maximum(best, found)
+            worse, better = np.mean(best < values - 0.001), np.mean(best > values + 0.001)
+            if starts == 1 or worse <= 0.001 or starts == 12:
+                print(
+                    f"  SciPy, {starts} starts: {1e6 * theirs:.0f} µs, {theirs / ours:.0f} times "
+                    f"slower; worse on {worse:.1%}, better on {better:.1%}",
+                    flush=True,
+                )
+            if worse <= 0.001:
+                break
 
 
 def integration_models():

@@ -43,20 +43,22 @@ def q_learning(times, rng):
         choices.append(int(rng.random() < special.expit(3 * (values[1] - values[0]))))
         rewards.append(float(rng.random() < 0.3 + 0.4 * choices[-1]))
         values[choices[-1]] += 0.3 * (rewards[-1] - values[choices[-1]])
+    chosen, paid = pm.Data("chosen", choices), pm.Data("paid", rewards)
     q = pytensor.scan(
         lambda c, r, q, rate: pt.inc_subtensor(q[c], rate * (r - q[c])),
-        [pt.constant(choices[:-1]), pt.constant(rewards[:-1], dtype="float64")],
+        [chosen[:-1], paid[:-1]],
         pt.zeros(2),
         [pm.Beta("rate", 2, 2)],
         return_updates=False,
     )
     pm.Bernoulli(
-        "choice", logit_p=pm.Uniform("gain", 0, 10) * (q[:, 1] - q[:, 0]), observed=choices[1:]
+        "choice", logit_p=pm.Uniform("gain", 0, 10) * (q[:, 1] - q[:, 0]), observed=chosen[1:]
     )
 
 
 def response_times(times, rng):
     seconds = 0.2 + rng.wald(0.5, 2, 200 * times)
+    seconds = pm.Data("seconds", seconds)
     shift = pm.Uniform("shift", 0, seconds.min())
     pm.Wald(
         "rt", mu=pm.HalfNormal("mu"), lam=pm.HalfNormal("lam", 5), alpha=shift, observed=seconds

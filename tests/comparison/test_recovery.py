@@ -136,3 +136,12 @@ def test_evidence_is_opt_in():
     np.testing.assert_allclose(
         gaps.sel(criterion="evidence"), -np.log(31) - stats.binom.logpmf(heads, 30, 0.5), atol=0.05
     )
+
+
+def test_placeholders_need_not_agree():
+    def models(second):
+        pooled = model_of(lambda: pm.Binomial("y", [9, 9], pm.Uniform("p"), observed=second))
+        return {"separate": ref.binomial([9, 9], [2, 7]), "pooled": pooled}
+
+    same, other = (mdl.recovery(models(y), 50, random_seed=0) for y in ([2, 7], [0, 0]))
+    assert np.array_equal(same.differences, other.differences)

@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import pymc_mdl as mdl
+from pymc_mdl.criteria.geometry.fitter import Fitter
 from tests import reference_models as ref
 from tests.fitting import CASES, our_fits, scipy_fit, simulated
 from tests.reference_models import model_of
@@ -130,3 +131,24 @@ def test_learning_model():
     assert mdl.fia(model).log_likelihood == pytest.approx(-best, abs=1e-4)
     with pytest.raises(mdl.errors.HiddenDataError, match="depends on the responses"):
         mdl.nml(model)
+
+
+def test_small_basins_at_the_faces_are_found(monkeypatch):
+    case = CASES["recognition"]
+    data = simulated(case, 4000, np.random.default_rng(2))
+    usual = our_fits(case, data)
+    monkeypatch.setattr(Fitter, "starts_needed", lambda *_: 32)
+    assert np.mean(usual < our_fits(case, data) - 0.001) <= 0.001
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        lambda: pm.BetaBinomial("y", pm.Uniform("a", 1, 5), 2, [9, 20, 30], observed=[3, 9, 20]),
+        lambda: pm.DirichletMultinomial(
+            "y", [9, 50], pm.Uniform("a", 1, 5) * np.ones(3), observed=[[3, 3, 3], [9, 20, 21]]
+        ),
+    ],
+)
+def test_n_counts_trials_whatever_their_distribution(body):
+    assert mdl.mle(model_of(body)).n == 59

@@ -29,8 +29,8 @@ EXACT = {
     "narrow": (lambda: ref.binomial(20, 11, 0.5, 0.6), 0.3080),
     "power": (lambda: ref.forgetting("power", TIMES, RECALLED, 10), 2.6050),
     "exponential": (lambda: ref.forgetting("exponential", TIMES, RECALLED, 10), 2.8624),
-    "flmp": (lambda: mdl.models.flmp(n=8, factors=(2, 2)), 5.1223),
-    "lim": (lambda: mdl.models.lim(n=8, factors=(2, 2)), 4.0886),
+    "flmp": (lambda: mdl.models.flmp([[1, 3], [4, 7]], n=8), 5.1223),
+    "lim": (lambda: mdl.models.lim([[1, 3], [4, 7]], n=8), 4.0886),
     "no parameter": (lambda: ref.binomial_with(lambda: 0.5), 0.0),
 }
 
@@ -154,3 +154,15 @@ def test_continuous_data_and_too_much_work():
         mdl.nml(model_of(lambda: pm.Normal("y", pm.Uniform("m"), observed=[0.1])))
     with pytest.raises(errors.TooLargeError, match="larger tol"):
         mdl.nml(ref.conjoint_recognition(), tol=1e-5)
+
+
+def test_says_how_far_the_value_moves_with_the_cut():
+    def exact(tail):
+        totals = np.arange(200)
+        return np.log(stats.poisson.pmf(totals, np.minimum(totals, -3 * np.log(tail))).sum())
+
+    model = model_of(lambda: pm.Poisson("y", pm.Exponential("rate", 1), observed=[1, 2, 0]))
+    result = mdl.nml(model, random_seed=0)
+    assert result.complexity == pytest.approx(exact(1e-3), abs=0.03)
+    assert result.region.cut_shift == pytest.approx(exact(1e-4) - exact(1e-3), abs=0.05)
+    assert "moving the cut" in result.notes[-1]

@@ -147,3 +147,49 @@ def test_data_far_outside_the_prior_are_refused_until_bounds_are_given(prior):
     with pytest.raises(mdl.errors.NumericalError, match="scale of the data"):
         mdl.fia(model)
     assert mdl.mle(model, bounds={"m": (400, 600)}).point["m"] == pytest.approx(500)
+
+
+def test_two_rates_in_a_vast_box():
+    def body():
+        d, c = pm.Uniform("d", -1000, 1000), pm.Uniform("c", -1000, 1000)
+        pm.Binomial("y", 20, pm.math.invprobit(pt.stack([d / 2 - c, -d / 2 - c])), observed=[15, 4])
+
+    result = mdl.fia(model_of(body), random_seed=0)
+    assert result.sound and result.complexity == pytest.approx(np.log(10 * np.pi), abs=0.01)
+
+
+def discounting_volume(delay, now):
+    """ln ∫ sqrt(det I) by the trapezoid rule, on a grid that grows finer as the spikes do."""
+    total = 0.0
+    for log_gain in np.arange(-10, 10, 0.5):
+        gain, step = np.exp(log_gain), min(0.02, 0.04 * np.exp(-log_gain))
+        # Away from every trial's point of indifference a high gain leaves no information.
+        ties = np.sort(np.log((100 / now - 1) / delay))
+        reach = min(30, 60 / gain)
+        cells = np.arange(-int(reach / step), int(reach / step))
+        log_k = step * np.unique(np.round(ties / step)[:, None] + cells)
+        value = 100 / (1 + np.exp(log_k)[:, None] * delay)
+        eta, along_k = gain * (value - now), -gain * value * (1 - value / 100)
+        weight = special.expit(eta) * special.expit(-eta)
+        a, b, c = ((weight * x).sum(1) for x in (eta**2, along_k**2, eta * along_k))
+        total += 0.5 * step * np.sqrt(np.maximum(a * b - c**2, 0)).sum()
+    return np.log(total)
+
+
+@pytest.mark.parametrize(
+    ("trials", "runs"), [(30, 1), pytest.param(100, 60, marks=pytest.mark.slow)]
+)
+def test_rare_spikes_at_a_high_gain_are_counted(trials, runs):
+    rng = np.random.default_rng(0)
+    delay, now = rng.integers(1, 180, trials), rng.uniform(10, 100, trials)
+
+    def body():
+        value = 100 / (1 + pm.LogNormal("k", -4, 1.5) * delay)
+        gain = pm.HalfNormal("gain", 0.5)
+        pm.Bernoulli("y", logit_p=gain * (value - now), observed=rng.random(trials) < 0.5)
+
+    model, truth = model_of(body), discounting_volume(delay, now) - np.log(2 * np.pi)
+    volumes = [mdl.jeffreys_volume(model, random_seed=seed) for seed in range(runs)]
+    errors = np.array([abs(v.complexity - truth) for v in volumes])
+    assert errors.max() < 0.03
+    assert (errors > 2 * np.array([v.se for v in volumes])).sum() <= np.ceil(runs / 10)

@@ -54,10 +54,11 @@ class Analysis:
         structure: Structure,
         seed: np.random.SeedSequence,
         observations: Observations | None = None,
-        widens: bool = True,
+        has_data: bool = True,
     ) -> None:
-        """Without `widens` the observations are placeholders, and have no say in the region."""
-        self.structure, self.seed, self.widens = structure, seed, widens
+        """Without `has_data` the observations are placeholders, and have no say in the region."""
+        self.structure, self.seed = structure, seed
+        self.has_data = has_data and not structure.description.is_design
         self.observations = observations or structure.likelihood.observations
         self._free: dict[Block, BlockFit] = {}
 
@@ -155,7 +156,7 @@ class Analysis:
     def settled(self, block: Block) -> Settled:
         """The block's region, with any cut widened to hold a finite maximum."""
         plain = settled_block(self.structure, block)
-        if not self.widens or (np.isnan(plain.cut).all() and block.chart.bounded.all()):
+        if not self.has_data or (np.isnan(plain.cut).all() and block.chart.bounded.all()):
             return plain
         try:
             theta = self.free_fit(block).theta

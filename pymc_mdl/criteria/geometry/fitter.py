@@ -62,7 +62,7 @@ class Fitter:
 
         def derivatives(x: np.ndarray, problems: np.ndarray) -> tuple:
             theta, slopes, log_jacobian = self.block.place(x, with_slopes=True)
-            terms = self.likelihood.climb(theta, slopes, data.taken(owners[problems]))
+            terms = self.likelihood.derivatives(theta, slopes, data.taken(owners[problems]))
             if barrier and self.walls is not None:
                 for term, extra in zip(terms, self.walls.barrier(theta, slopes), strict=True):
                     term += barrier * extra

@@ -82,10 +82,19 @@ def settle(structure: Structure, whole: Block) -> Settled:
         fresh = sides & np.isnan(cut)
         if not fresh.any():
             raise _infinite(structure, sides, "even within its prior's 0.001 and 0.999 quantiles")
-        cut = np.where(fresh, cut_points(structure, fresh, CUT_TAIL), cut)
+        cut = np.where(fresh, _cut_points(structure, fresh, CUT_TAIL), cut)
 
 
-def cut_points(structure: Structure, sides: np.ndarray, tail: float) -> np.ndarray:
+def cut_further(structure: Structure, settled: Settled) -> Settled:
+    """The same block with each cut moved out to a tenth of its tail."""
+    position = settled.block.chart.positions[0]
+    whole = next(block for block in structure.blocks if position in block.chart.positions)
+    further = _cut_points(structure, ~np.isnan(settled.cut), CUT_TAIL / 10)
+    cut = np.stack([np.minimum(further[0], settled.cut[0]), np.maximum(further[1], settled.cut[1])])
+    return fitted(whole, cut, settled.proposal)
+
+
+def _cut_points(structure: Structure, sides: np.ndarray, tail: float) -> np.ndarray:
     """The prior's `tail` and 1 − `tail` quantiles on the given sides, and NaN elsewhere."""
     points = np.full(sides.shape, np.nan)
     for parameter in structure.coordinates.parameters:

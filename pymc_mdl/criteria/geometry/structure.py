@@ -19,6 +19,7 @@ from pymc_mdl.graph.batched import Program, unbatch
 from pymc_mdl.graph.dependence import may_jump, pooled_by_prior
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.new_data import check_shapes
+from pymc_mdl.graph.observations import observations_of
 from pymc_mdl.graph.prior_range import rough_quantiles
 from pymc_mdl.graph.support import Bounds, checked_bounds, read_support, region_variables
 from pymc_mdl.numerics.chart import Chart
@@ -132,8 +133,17 @@ class Structure:
     @cached_property
     def trials(self) -> int:
         counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
-        others = [len(component.grouping.members) for component in self.likelihood.densities]
-        return int(sum(component.totals.sum() for component in counts) + sum(others))
+        total = sum(component.totals.sum() for component in counts)
+        entries = {each.variable.name: each for each in observations_of(self.description)}
+        for component in self.likelihood.densities:
+            own, members = entries.get(component.term.name), component.grouping.members
+            if own is None or own.trials is None:
+                total += len(members)
+            else:
+                total += (
+                    (own.trials[..., 0] if own.has_categories else own.trials).flat[members].sum()
+                )
+        return int(total)
 
     @cached_property
     def has_finite_outcomes(self) -> bool:

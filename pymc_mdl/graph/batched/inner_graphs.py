@@ -9,8 +9,9 @@ from pytensor.scan.op import Scan
 from pytensor.tensor import special as symbolic
 from scipy import special
 
+from pymc_mdl.graph.batched.axes import batch_shape, spread
 from pymc_mdl.graph.batched.program import Function, Program
-from pymc_mdl.graph.batched.rules import Kernel, batch_shape, kernel_for, looped, spread
+from pymc_mdl.graph.batched.rules import Kernel, kernel_for, looped
 
 
 def _inner_function(op: Any) -> Function:

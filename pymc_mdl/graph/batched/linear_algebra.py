@@ -14,7 +14,8 @@ from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.linalg.summary import Det
 from pytensor.tensor.math import Dot
 
-from pymc_mdl.graph.batched.rules import Kernel, batch_shape, kernel_for, static
+from pymc_mdl.graph.batched.axes import batch_shape, static
+from pymc_mdl.graph.batched.rules import Kernel, kernel_for
 
 
 def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import toposort
 
 from pymc_mdl.core.errors import UnsupportedModelError
-from pymc_mdl.graph.batched.rules import Kernel, is_numeric, kernel_for, lift
+from pymc_mdl.graph.batched.axes import lift
+from pymc_mdl.graph.batched.rules import Kernel, is_numeric, kernel_for
 
 # Freeing one large block teaches glibc to reuse smaller ones. Until then it hands every temporary
 # array back to the system, and page faults take more time than the arithmetic.

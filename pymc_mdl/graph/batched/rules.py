@@ -1,6 +1,6 @@
 """One NumPy kernel for each common Op, and a loop over ``Op.perform`` for all others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any
@@ -9,16 +9,17 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile.ops import TypeCastingOp, ViewOp
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import ScalarOp, ScalarType
-from pytensor.tensor import basic, elemwise, extra_ops, math, special, subtensor
+from pytensor.tensor import basic, elemwise, extra_ops, math, special
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from pytensor.xtensor.type import XTensorType
 from scipy import special as scipy_special
 
+from pymc_mdl.graph.batched.axes import batch, batch_shape, lift, spread, static, unbatch
 from pymc_mdl.graph.batched.scalars import scalar_kernel
 
 type Kernel = Callable[..., Any]
@@ -32,41 +33,10 @@ class RandomStream:
     count: int
 
 
-def lift(array: Any) -> np.ndarray:
-    """Give the batch axes to an array that is the same at every point."""
-    return np.asarray(array)[..., None, None]
-
-
-def batch(points: np.ndarray) -> np.ndarray:
-    """From (point, *shape) to (*shape, 1, point)."""
-    return np.ascontiguousarray(np.moveaxis(points, 0, -1))[..., None, :]
-
-
-def unbatch(array: np.ndarray, count: int) -> np.ndarray:
-    """From (*shape, 1, point or 1) to (point, *shape)."""
-    return np.moveaxis(np.broadcast_to(array[..., 0, :], (*array.shape[:-2], count)), -1, 0)
-
-
 def is_numeric(variable: Variable) -> bool:
     return isinstance(variable.type, pt.TensorType | XTensorType | ScalarType) and not hasattr(
         variable.type, "format"
     )
-
-
-def batch_shape(arrays: Sequence[Any]) -> tuple[int, int]:
-    shapes = [a.shape[-2:] for a in arrays if isinstance(a, np.ndarray)]
-    return max((s[0] for s in shapes), default=1), max((s[1] for s in shapes), default=1)
-
-
-def spread(array: np.ndarray, batch_axes: tuple[int, int]) -> np.ndarray:
-    if array.shape[-2:] == batch_axes:
-        return array
-    return np.broadcast_to(array, array.shape[:-2] + batch_axes)
-
-
-def static(array: np.ndarray) -> np.ndarray:
-    """The plain value of something that cannot vary over the batch, such as a shape."""
-    return array[..., 0, 0]
 
 
 def looped(op: Op, node: Apply) -> Kernel:
@@ -286,61 +256,6 @@ def _split(op: Any, node: Apply) -> Kernel:
 @kernel_for.register(basic.ExtractDiag)
 def _diagonal(op: Any, node: Apply) -> Kernel:
     return lambda x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3)
-
-
-def _index(op: Any, indices: Sequence[np.ndarray]) -> tuple | None:
-    """The NumPy index of an indexing Op, or None where it differs between points."""
-    if any(index.shape[-2:] != (1, 1) for index in indices):
-        return None
-    plain = [index.item() if index.ndim == 2 else static(index) for index in indices]
-    return subtensor.unflatten_index_variables(plain, op.idx_list)
-
-
-@kernel_for.register(subtensor.Subtensor)
-@kernel_for.register(subtensor.AdvancedSubtensor)
-def _subtensor(op: Any, node: Apply) -> Kernel:
-    if all(isinstance(index, Constant) for index in node.inputs[1:]):
-        fixed = _index(op, [lift(index.data) for index in node.inputs[1:]])
-        return lambda x, *_: x[fixed]
-    slow = looped(op, node)
-    integers_only = all(isinstance(entry, int) for entry in op.idx_list) and not any(
-        index.dtype == "bool" for index in node.inputs[1:]
-    )
-
-    def kernel(x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        index = _index(op, indices)
-        if index is not None:
-            return x[index]
-        if not integers_only:
-            return slow(x, *indices)
-        kept = x.shape[len(indices) :]
-        padded = [i[..., *(None,) * (len(kept) - 2), :, :] for i in indices]
-        return x[*padded, *np.indices(kept, sparse=True)]
-
-    return kernel
-
-
-@kernel_for.register(subtensor.IncSubtensor)
-@kernel_for.register(subtensor.AdvancedIncSubtensor)
-def _inc_subtensor(op: Any, node: Apply) -> Kernel:
-    slow = looped(op, node)
-    may_repeat = isinstance(op, subtensor.AdvancedIncSubtensor) and not op.ignore_duplicates
-
-    def kernel(x: np.ndarray, y: np.ndarray, *indices: np.ndarray) -> np.ndarray:
-        index = _index(op, indices)
-        if index is None:
-            return slow(x, y, *indices)
-        result = np.empty(x.shape[:-2] + batch_shape([x, y]), dtype=x.dtype)
-        result[...] = x
-        if op.set_instead_of_inc:
-            result[index] = y
-        elif may_repeat:
-            np.add.at(result, index, y)
-        else:
-            result[index] += y
-        return result
-
-    return kernel
 
 
 @kernel_for.register(RandomVariable)

@@ -13,6 +13,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
+from pymc_mdl.graph.reading import marked_as_design
 from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
 from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_arrays
 from pymc_mdl.models.trees.files import Category, read_model_file
@@ -110,7 +111,7 @@ def mpt(
             p = pm.Deterministic(_name("probability", tree), p, dims=dim)
             pm.Multinomial(_name("counts", tree), n=data.sum(), p=p, observed=data, dims=dim)
             start += len(data)
-    return model
+    return marked_as_design(model) if counts is None else model
 
 
 def mpt_datasets(

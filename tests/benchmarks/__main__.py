@@ -1,0 +1,7 @@
+"""Every benchmark, one after another."""
+
+import subprocess
+import sys
+
+for name in ("entry_points", "volume", "fitter", "evidence", "curves"):
+    subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)
