@@ -4,7 +4,7 @@ NML = −ln L(θ̂) + ln Σ_y max_θ p(y | θ), over every data set y of the sam
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
-from pymc_mdl.criteria.geometry.settling import cut_further
+from pymc_mdl.criteria.geometry.settling import Settled, cut_further, thorough_proposal
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.swapping import check_swappable
 from pymc_mdl.criteria.nml_exact import exact_complexity
@@ -32,7 +32,7 @@ from pymc_mdl.numerics.proposal import Proposal
 
 DEFAULT_TOL = 0.03
 MAX_WORK = 2e9
-"""Data sets times data values times (k + 4): some ten minutes."""
+"""Starts of fits times data values times (k + 4): some ten minutes."""
 
 
 def nml(
@@ -82,8 +82,7 @@ def _with_cut_shift(
     try:
         regions = [analysis.settled(block) for block in structure.blocks if block.rank]
         wider = [r if np.isnan(r.cut).all() else cut_further(structure, r) for r in regions]
-        blocks, proposals = [r.block for r in wider], [r.proposal for r in wider]
-        total = _sum_blocks(blocks, proposals, analysis.seed, DEFAULT_TOL, cores, MAX_WORK, True)
+        total = _sum_blocks(wider, analysis.seed, DEFAULT_TOL, cores, MAX_WORK, True)
     except MDLError:
         return result
     region = replace(result.region, cut_shift=total.value - result.complexity)
@@ -127,36 +126,40 @@ def nml_complexity(
     analysis: Analysis, tol: float, cores: int | None, max_work: float, exact: bool = True
 ) -> tuple[Total, Region]:
     structure = analysis.structure
-    blocks, cuts, proposals = [], [], []
+    regions: list[Settled | Block] = []
     for block in (block for block in structure.blocks if block.rank):
         try:
-            settled = analysis.settled(block)
+            regions.append(analysis.settled(block))
         except MDLError:
             # Finitely many outcomes have a finite sum, even where the volume is not known.
             if block.likelihood.counts is None:
                 raise
-            blocks.append(block)
-            proposals.append(Proposal(block.size))
-            continue
-        blocks.append(settled.block)
-        cuts.append(settled.cut)
-        proposals.append(settled.proposal)
+            regions.append(block)
     total = structure.remembered(
-        ("nml", *blocks, tol, exact),
-        lambda: _sum_blocks(blocks, proposals, analysis.seed, tol, cores, max_work, exact),
+        ("nml", *regions, tol, exact),
+        lambda: _sum_blocks(regions, analysis.seed, tol, cores, max_work, exact),
     )
-    return total, describe_region(structure, blocks, cuts)
+    cuts = [region.cut for region in regions if isinstance(region, Settled)]
+    return total, describe_region(structure, list(map(_block_of, regions)), cuts)
+
+
+def _block_of(region: Settled | Block) -> Block:
+    return region.block if isinstance(region, Settled) else region
+
+
+def _proposal_for(region: Settled | Block) -> Proposal:
+    return thorough_proposal(region) if isinstance(region, Settled) else Proposal(region.size)
 
 
 def _sum_blocks(
-    blocks: list[Block],
-    proposals: list[Proposal],
+    regions: Sequence[Settled | Block],
     seed: np.random.SeedSequence,
     tol: float,
     cores: int | None,
     max_work: float,
     exact: bool,
 ) -> Total:
+    blocks = list(map(_block_of, regions))
     known = [
         exact_complexity(block, cores, max_work / len(blocks)) if exact else None
         for block in blocks
@@ -165,7 +168,7 @@ def _sum_blocks(
     integrals = [
         sampled_complexity(
             blocks[index],
-            proposals[index],
+            _proposal_for(regions[index]),
             child_seed(seed, "nml", index),
             tol / math.sqrt(len(sampled)),
             cores,

@@ -9,6 +9,7 @@ from pymc_mdl.numerics.proposal import Proposal
 
 POOLED = 4
 """How many of the latest samples a refit rests on."""
+WORTHWHILE = 1.3
 
 
 def _tempered(log_weights: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
@@ -76,7 +77,7 @@ class Pool:
         self.samples = [*self.samples[kept], sample]
         self.densities.append([proposal.log_density(each.points) for each in self.samples])
 
-    def refit(self) -> tuple[Proposal, float]:
+    def _refit(self) -> tuple[Proposal, float]:
         """A new proposal, and by what factor it promises to divide the latest one's variance."""
         points = np.hstack([sample.points for sample in self.samples])
         counts = np.array([[len(sample.usable)] for sample in self.samples])
@@ -91,11 +92,14 @@ class Pool:
         )
         return proposal, before / after
 
-    def refined(self, weigh: Weigh, seed: np.random.SeedSequence, size: int) -> Proposal:
-        """Refit and sample anew for as long as that pays."""
+    def improved(self, weigh: Weigh, seed: np.random.SeedSequence, size: int) -> Proposal | None:
+        """Refit and sample anew for as long as that pays. None if it does not pay at all."""
+        best = None
         for index in range(POOLED):
-            proposal, gain = self.refit()
-            if gain < 1.3 or index == POOLED - 1:
-                break
-            self.add(proposal, draw_sample(weigh, proposal, child_seed(seed, index), size))
-        return proposal if gain > 1 else self.proposals[-1]
+            proposal, gain = self._refit()
+            if gain < WORTHWHILE:
+                return proposal if best and gain > 1 else best
+            best = proposal
+            if index < POOLED - 1:
+                self.add(proposal, draw_sample(weigh, proposal, child_seed(seed, index), size))
+        return best

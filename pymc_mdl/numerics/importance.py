@@ -1,6 +1,6 @@
 """Weighted points of the unit cube, drawn from a proposal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,11 @@ class Sample:
     points: np.ndarray
     log_weights: np.ndarray
     signs: np.ndarray
+
+    @classmethod
+    def joined(cls, samples: Sequence["Sample"]) -> "Sample":
+        fields = zip(*((s.points, s.log_weights, s.signs) for s in samples), strict=True)
+        return samples[0] if len(samples) == 1 else cls(*map(np.hstack, fields))
 
     @property
     def usable(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Adaptive, randomised quasi-Monte Carlo over the unit cube, in log space."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -52,75 +53,76 @@ def integrate(
 ) -> Integral:
     """ln of the integral, from between `least` and `most` points, to standard error `tol`.
 
-    A run that falls short of its forecast teaches a better proposal, which then starts afresh.
+    A run that is far from its goal teaches a better proposal, which then starts afresh.
     """
-    run = partial(_replicated, weigh, tol=tol, chunk=chunk, cores=cores)
-    allowed, pool = min(4 * least, most), Pool()
-    result = run(proposal, seed, least=least, most=allowed)
-    while not (result.meets(tol) or result.sample.is_empty or 2 * allowed > most):
-        needed = min(result.points * (result.se / tol) ** 2, most)
-        size = 2 ** int(np.log2(np.clip(needed / 16, least, min(KEPT, 32 * least))))
-        pool.add(proposal, result.sample)
-        proposal = pool.refined(weigh, child_seed(seed, "refit", allowed), size)
-        allowed = int(max(4 * needed, 8 * allowed))
-        allowed = most if 4 * allowed > most else allowed
-        result = run(proposal, child_seed(seed, "run", allowed), least=4 * least, most=allowed)
-    return result
+    pool, patience, first = Pool(), 4 * least, least
+    while True:
+        own_seed = child_seed(seed, "run", patience)
+        for result, lesson in _doublings(weigh, proposal, own_seed, first, chunk, cores):
+            if result.meets(tol) or result.value == -np.inf or 2 * result.points > most:
+                return result
+            is_far = result.heavy_tailed or result.se > 2 * tol
+            if is_far and patience <= result.points <= most / 4:
+                patience = 2 * result.points
+                size = int(np.clip(result.points / 2, least, KEPT))
+                pool.add(proposal, lesson)
+                if better := pool.improved(weigh, child_seed(seed, "refit", patience), size):
+                    proposal, first = better, result.points // 2
+                    break
 
 
-def _replicated(
+def _doublings(
     weigh: Weigh,
     proposal: Proposal,
     seed: np.random.SeedSequence,
-    *,
-    tol: float,
     least: int,
-    most: int,
     chunk: int,
     cores: int | None,
-) -> Integral:
-    """Double the points until the replicates agree.
+) -> Iterator[tuple[Integral, Sample]]:
+    """The estimate from ever twice the points, and the points that best show its weakness.
 
     The replicates are independent digital shifts of one scrambled Sobol sequence. Work is cut into
     jobs of about `chunk` points whatever the number of cores, so that the result is the same.
     """
-    rows = proposal.dimension + 1
-    rng = generator(seed, "sequence")
+    rows, rng = proposal.dimension + 1, generator(seed, "sequence")
     generators, shifts = scrambled_directions(rows, rng), digital_shifts(rows, REPLICATES, rng)
-    sums = np.full((2, REPLICATES), -np.inf)
-    kept: list[Sample] = []
-    largest = np.zeros(0)
-    done, target, failed = 0, 2 ** int(np.ceil(np.log2(max(least / REPLICATES, 1)))), 0
+    sums, largest, failed = np.full((2, REPLICATES), -np.inf), np.full(1, -np.inf), 0
+    first: list[Sample] = []
+    heaviest: list[Sample] = []
+    done, target = 0, 2 ** int(np.ceil(np.log2(max(least / REPLICATES, 1))))
     while True:
         step = min(2 ** int(np.log2(max(chunk / REPLICATES, 1))), target - done)
-        jobs = range(done, target, step)
-        run = partial(_run_job, weigh, proposal, generators, shifts, seed, step)
-        results = parallel_map(run, jobs, cores if len(jobs) > 7 else 1)
-        for job_sums, job_failed, job_largest, sample in results:
+        starts = range(done, target, step)
+        run = partial(_run_job, weigh, proposal, generators, shifts, seed, step, largest.max())
+        results = parallel_map(run, starts, cores if len(starts) > 7 else 1)
+        for start, (job_sums, job_failed, job_largest, sample) in zip(starts, results, strict=True):
+            if sample is not None and start * REPLICATES < KEPT:
+                first.append(sample)
+            elif sample is not None and job_largest.max() > largest.max():
+                heaviest = [sample]
             sums, failed = np.logaddexp(sums, job_sums), failed + job_failed
             largest = _largest(np.concatenate([largest, job_largest]))
-            kept += [] if sample is None else [sample]
-        done = target
-        fields = zip(*((s.points, s.log_weights, s.signs) for s in kept), strict=True)
-        pooled = Sample(*(np.concatenate(field, axis=-1) for field in fields))
-        points = done * REPLICATES
-        top = sums.max()
-        totals = np.subtract(*np.exp(sums - top)) if np.isfinite(top) else np.zeros(REPLICATES)
-        if totals.mean() <= 0:
-            return Integral(-np.inf, np.inf, points, failed, pooled)
-        value = float(top + np.log(totals.mean() / done))
-        relative = totals / totals.mean()
-        se = max(float(CAUTION * relative.std(ddof=1) / np.sqrt(REPLICATES)), ROUNDING)
-        shape, top_share = pareto_k(largest), np.exp(largest.max() - value) / points
-        heavy = is_heavy(top_share, shape)
-        # Every replicate can miss the far tail alike, which holds some multiple of the largest
-        # weight. A wall inside the cube often has a singularity on it that the shape cannot show.
-        unseen = 5.0 if np.isneginf(pooled.log_weights).any() else np.interp(shape, *UNSEEN)
-        se = float(np.hypot(se, unseen * max(top_share - 2 / points, 0)))
-        result = Integral(value, se, points, failed, pooled, shape, heavy)
-        if result.meets(tol) or 2 * points > most:
-            return result
-        target *= 2
+        done, target = target, 2 * target
+        result = _estimate(sums, largest, done * REPLICATES, failed, Sample.joined(first))
+        yield result, Sample.joined([result.sample, *heaviest])
+
+
+def _estimate(
+    sums: np.ndarray, largest: np.ndarray, points: int, failed: int, sample: Sample
+) -> Integral:
+    """From each replicate's positive and negative sum and the largest weights, all as logs."""
+    top = sums.max()
+    totals = np.subtract(*np.exp(sums - top)) if np.isfinite(top) else np.zeros(REPLICATES)
+    if totals.mean() <= 0:
+        return Integral(-np.inf, np.inf, points, failed, sample)
+    value = float(top + np.log(totals.sum() / points))
+    spread = CAUTION * (totals / totals.mean()).std(ddof=1) / np.sqrt(REPLICATES)
+    shape, top_share = pareto_k(largest), np.exp(largest.max() - value) / points
+    # Every replicate can miss the far tail alike, which holds some multiple of the largest weight.
+    # A wall inside the cube often has a singularity on it that the shape cannot show.
+    unseen = 5.0 if np.isneginf(sample.log_weights).any() else np.interp(shape, *UNSEEN)
+    se = max(float(np.hypot(spread, unseen * max(top_share - 2 / points, 0))), ROUNDING)
+    return Integral(value, se, points, failed, sample, shape, is_heavy(top_share, shape))
 
 
 def _largest(log_weights: np.ndarray, count: int = 8192) -> np.ndarray:
@@ -134,6 +136,7 @@ def _run_job(
     shifts: np.ndarray,
     seed: np.random.SeedSequence,
     count: int,
+    record: float,
     start: int,
 ) -> tuple[np.ndarray, int, np.ndarray, Sample | None]:
     integers = stretch_of(generators, start, count)[:, :, None] ^ shifts[:, None]
@@ -145,4 +148,5 @@ def _run_job(
     with np.errstate(divide="ignore"):
         sums = top + np.log([(scaled * ~negative).sum(0), (scaled * negative).sum(0)])
     failed = int((~(sample.log_weights < np.inf)).sum())
-    return sums, failed, _largest(logs.ravel()), sample if start * REPLICATES < KEPT else None
+    wanted = start * REPLICATES < KEPT or top > record
+    return sums, failed, _largest(logs.ravel()), sample if wanted else None

@@ -89,6 +89,32 @@ def test_data_sets_with_empty_categories_far_in_the_tails():
     assert abs(first.complexity - second.complexity) < 4 * np.hypot(first.se, second.se)
 
 
+def few_ratings():
+    start = np.array([-1.0, 0, 1])
+    criteria = pm.Normal("c", start, transform=pm.distributions.transforms.ordered, initval=start)
+    old = (criteria - pm.Uniform("d", 0, 4)) / pm.Uniform("sd", 0.5, 2)
+    for name, z in (("old", old), ("new", criteria)):
+        p = pt.diff(pt.concatenate([[0], pm.math.invprobit(z), [1]]))
+        pm.Multinomial(name, 8, p, observed=[2] * 4)
+
+
+def test_fits_at_infinity_lose_no_data_sets():
+    model = model_of(few_ratings)
+    exact, sampled = mdl.nml(model), mdl.nml(model, method="sample", tol=0.008, random_seed=0)
+    assert exact.se == 0 and abs(sampled.complexity - exact.complexity) < 3 * sampled.se
+
+
+def test_every_way_to_separate_the_trials_counts():
+    # So steep a threshold fits each of the 61 separations perfectly, and nothing else at all.
+    x = np.cumsum(np.random.default_rng(0).exponential(1, 60) + 0.03)
+
+    def body():
+        pm.Bernoulli("y", logit_p=1000 * (x - pm.Uniform("m", -1, x[-1] + 1)), observed=x > 20)
+
+    result = mdl.nml(model_of(body), random_seed=0)
+    assert abs(result.complexity - np.log(61)) < 3 * result.se <= 0.09
+
+
 def test_poisson_with_a_bounded_rate():
     totals = np.arange(200)
     expected = logsumexp(stats.poisson.logpmf(totals, np.minimum(totals, 21)))

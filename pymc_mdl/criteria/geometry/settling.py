@@ -9,9 +9,9 @@ from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.element import VolumeElement
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.graph.prior_range import quantiles
-from pymc_mdl.numerics.adaptation import adapt
+from pymc_mdl.numerics.adaptation import Pool, adapt
 from pymc_mdl.numerics.cube import Cube
-from pymc_mdl.numerics.importance import Sample
+from pymc_mdl.numerics.importance import Sample, draw_sample
 from pymc_mdl.numerics.proposal import Proposal
 
 GROWTH = 0.02
@@ -19,6 +19,8 @@ GROWTH = 0.02
 CUT_TAIL = 0.001
 EASY = 0.25
 """With a less efficient pilot, a heavy tail may be hiding."""
+SMOOTH = 0.6
+"""With a more efficient pilot, a better proposal is not worth a search."""
 PILOT_SEED = np.random.SeedSequence(0)
 """The region is a property of the model, so the user's seed has no say in it."""
 
@@ -83,6 +85,18 @@ def settle(structure: Structure, whole: Block) -> Settled:
         if not fresh.any():
             raise _infinite(structure, sides, "even within its prior's 0.001 and 0.999 quantiles")
         cut = np.where(fresh, _cut_points(structure, fresh, CUT_TAIL), cut)
+
+
+def thorough_proposal(settled: Settled) -> Proposal:
+    """One that also covers what a pilot misses, for integrands that cost far more than this one."""
+    block, pool = settled.block, Pool()
+    if settled.pilot.is_empty or settled.pilot.efficiency > SMOOTH:
+        return settled.proposal
+    size = int(np.clip(1e7 / (block.likelihood.cost * block.size), 2048, 32_768))
+    element = VolumeElement(block)
+    pool.add(settled.proposal, settled.pilot)
+    pool.add(settled.proposal, draw_sample(element, settled.proposal, PILOT_SEED, size))
+    return pool.improved(element, PILOT_SEED, size) or settled.proposal
 
 
 def cut_further(structure: Structure, settled: Settled) -> Settled:
