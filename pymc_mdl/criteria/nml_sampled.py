@@ -117,7 +117,7 @@ class _Weigher:
     def _posterior_shape(
         self, proposal: Proposal, data: Data, fitted: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """In normal scores a centre, a root of the precision and its inverse, from the data alone."""
+        """In normal scores, from the data alone: a centre, the precision's root and its inverse."""
         block, (mean, prior_precision) = self.fitter.block, proposal.score_moments
         mean = mean[:, None]
 

@@ -17,8 +17,9 @@ from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.element import VolumeElement
+from pymc_mdl.criteria.geometry.refusals import REMEDY
 from pymc_mdl.criteria.geometry.settling import Settled, cut_further
-from pymc_mdl.criteria.geometry.structure import REMEDY, Structure
+from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.symmetry import Counted, counted_once
 from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.criteria.region import Region, describe_region

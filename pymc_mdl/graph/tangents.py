@@ -27,6 +27,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Dot, Prod, Sum
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, SpecifyShape
+from pytensor.tensor.sort import SortOp
 
 from pymc_mdl.core.errors import UnsupportedModelError
 
@@ -165,6 +166,11 @@ def _cumulative(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tange
 def _running_product(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
     [output] = node.outputs
     return [chain(pullback(output, node.inputs[0], pt.ones_like(output)), incoming[0]).sum(op.axis)]
+
+
+@_rule.register(SortOp)
+def _sort(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
+    return [pt.take_along_axis(incoming[0], pt.argsort(node.inputs[0], op.axis), op.axis)]
 
 
 @_rule.register(basic.Join)

@@ -59,7 +59,8 @@ def participant(who, **options):
 @pytest.mark.parametrize(
     ("build", "expected", "own_error"),
     [
-        (lambda: participant(None), 25.10, 0.02),
+        # From 16,000 data sets, with q(y) by quadrature and the maxima by SciPy.
+        (lambda: participant(None), 25.170, 0.011),
         (lambda: participant(1), 13.39, 0.02),
         (lambda: participant(1, detect_new=False), 12.71, 0.03),
         (ref.conjoint_recognition, 16.93, 0.03),

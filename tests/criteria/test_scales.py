@@ -193,3 +193,29 @@ def test_rare_spikes_at_a_high_gain_are_counted(trials, runs):
     errors = np.array([abs(v.complexity - truth) for v in volumes])
     assert errors.max() < 0.03
     assert (errors > 2 * np.array([v.se for v in volumes])).sum() <= np.ceil(runs / 10)
+
+
+@pytest.mark.parametrize("high", [2e4, 1e6])
+@pytest.mark.parametrize("centre", [1000, 7777])
+def test_stimuli_in_a_sliver_of_a_thresholds_range(high, centre):
+    def model(low, high):
+        def body():
+            lapse = pm.Uniform("lapse", 0, 0.1)
+            seen = pm.math.invprobit(centre + np.arange(-3, 4) - pm.Uniform("m", low, high))
+            pm.Binomial("y", 30, lapse / 2 + (1 - lapse) * seen, observed=YES)
+
+        return mdl.fia(model_of(body), random_seed=0)
+
+    wide, narrow = model(0, high), model(centre - 20, centre + 20)
+    assert wide.k == 2 and wide.value == pytest.approx(narrow.value, abs=0.03)
+
+
+@pytest.mark.parametrize("high", [2000, 1e5])
+def test_a_change_point_in_a_sliver_of_its_range_is_a_jump(high):
+    def body():
+        late = np.arange(1851, 1871) > pm.Uniform("year", 0, high)
+        rate = pt.where(late, pm.Uniform("a"), pm.Uniform("b"))
+        pm.Binomial("y", 10, rate, observed=[2] * 10 + [9] * 10)
+
+    with pytest.raises(mdl.errors.NoPointFitError, match="jumps as 'year'"):
+        mdl.mle(model_of(body))

@@ -12,8 +12,9 @@ from pymc_mdl.core.errors import DataError, MDLError, NoPointFitError, Numerical
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.criteria.geometry.refusals import REMEDY
 from pymc_mdl.criteria.geometry.settling import Settled, fitted, settle
-from pymc_mdl.criteria.geometry.structure import REMEDY, Structure
+from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.unbounded import can_collapse, is_still_climbing
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.fisher.terms import Observations

@@ -12,6 +12,7 @@ from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.numerics.gram import unit_columns
+from pymc_mdl.numerics.jumps import where_it_changes
 
 
 def scaled_effects(block: Block, coordinates: Coordinates) -> tuple[str, str] | None:
@@ -65,6 +66,7 @@ def _vectors(block: Block, coordinates: Coordinates) -> list[tuple[str, np.ndarr
 def confirm_rank(block: Block, coordinates: Coordinates) -> None:
     """Add probes where the data are informative, which a vague prior's own points can all miss."""
     likelihood = block.likelihood
+    _probe_idle_sides(block)
     parts = []
     for component in likelihood.components:
         if isinstance(component, CountComponent):
@@ -85,6 +87,23 @@ def confirm_rank(block: Block, coordinates: Coordinates) -> None:
             f"The likelihood is flat wherever the prior of {names} has its mass, and changes only "
             "far outside. Put the prior on the scale of the data, or pass bounds=."
         )
+
+
+def _probe_idle_sides(block: Block) -> None:
+    """A threshold among stimuli that span a sliver of its range seems to have no effect at all."""
+    x = block.typical[:, :1]
+    lengths = np.linalg.norm(block.factor(x)[0][:, :, 0], axis=0)
+    idle = np.flatnonzero(block.chart.bounded & ~(lengths > 1e-8 * lengths.max()))
+    cells = int(np.clip(2e6 / (block.likelihood.cost * max(len(idle), 1)), 8, 4096))
+    for side in idle:
+        start, end = x.copy(), x.copy()
+        start[side], end[side] = 1e-9, 1 - 1e-9
+        with np.errstate(all="ignore"):
+            x = where_it_changes(
+                lambda x: block.likelihood.signature(block.place(x).theta), start, end, cells
+            )
+    if idle.size:
+        block.add_probes(_around(block, x))
 
 
 def _around(block: Block, x: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Splits a model into independent blocks, and refuses the models that a point fit would misread."""
+"""Splits a model into independent blocks."""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -9,28 +9,25 @@ import pytensor.tensor as pt
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from pymc_mdl.core.errors import MDLError, NoPointFitError, TooLargeError
+from pymc_mdl.core.errors import MDLError, TooLargeError
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.rank import confirm_rank, scaled_effects
+from pymc_mdl.criteria.geometry.refusals import check_continuity, check_variables, hierarchical
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import ModelGraphs
 from pymc_mdl.graph.batched import Program, unbatch
-from pymc_mdl.graph.dependence import may_jump, pooled_by_prior
+from pymc_mdl.graph.dependence import may_jump
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.new_data import check_shapes
 from pymc_mdl.graph.observations import observations_of
 from pymc_mdl.graph.prior_range import rough_quantiles
-from pymc_mdl.graph.support import Bounds, checked_bounds, read_support, region_variables
+from pymc_mdl.graph.support import Bounds, checked_bounds, read_support
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.cube import Cube
-from pymc_mdl.numerics.jumps import has_jump
 
-MAX_PARAMETERS = 1000
 MAX_JACOBIAN = 2 * 10**7
 """Parameters times observations."""
-
-REMEDY = "Compare the model by evidence and LOO."
 
 
 class Structure:
@@ -38,7 +35,7 @@ class Structure:
 
     def __init__(self, description: ModelDescription, bounds: Bounds | None) -> None:
         self.user_bounded = bool(checked_bounds(description, bounds))
-        _check_variables(description)
+        check_variables(description)
         self.description, self.graphs = description, ModelGraphs.of(description)
         self.coordinates = self.graphs.coordinates
         self.size = len(self.coordinates.labels)
@@ -74,7 +71,7 @@ class Structure:
         probes = whole.chart.place(x).theta
         self.reference = probes[:, np.isfinite(probes).all(0).argmax()]
         if may_jump(self.graphs.roots, self.graphs.theta):
-            self._check_continuity(probes)
+            check_continuity(self.likelihood, self.coordinates, whole.chart, x)
         self.likelihood = self.likelihood.merged(self.size)
         pattern = self.likelihood.dependence(probes[:, :16])
         ties = [np.isin(np.arange(self.size), i.positions) for i in self.support.indicators]
@@ -90,25 +87,10 @@ class Structure:
             block = Block(self.description, self.likelihood.restricted(groups), cube, own)
             if not self.has_potential and block.rank < block.size:
                 if found := scaled_effects(block, self.coordinates):
-                    raise _hierarchical(f"{found[0]!r} scales", found[1])
+                    raise hierarchical(f"{found[0]!r} scales", found[1])
                 confirm_rank(block, self.coordinates)
             self.blocks.append(block)
         self.constant = self.likelihood.restricted(~pattern.any(1))
-
-    def _check_continuity(self, probes: np.ndarray) -> None:
-        signature, (start, end) = self.likelihood.signature, np.split(probes, 2, axis=1)
-        if not has_jump(signature, start, end):
-            return
-        culprits = []
-        for parameter in self.coordinates.parameters:
-            moved = start.copy()
-            moved[parameter.span] = end[parameter.span]
-            if has_jump(signature, start, moved):
-                culprits.append(repr(parameter.variable.name))
-        raise NoPointFitError(
-            f"The likelihood jumps as {', '.join(culprits) or 'a parameter'} moves, as at a change "
-            f"point, so Fisher information does not describe it. {REMEDY}"
-        )
 
     def remembered[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute something once for the design. A refusal is remembered too."""
@@ -164,33 +146,3 @@ class Structure:
         program = self.description.once("values", lambda: Program(graphs))
         results = program.bind([self.graphs.theta], self.description.values)(theta[:, None])
         return {v.name: unbatch(x, theta.shape[1]) for v, x in zip(used, results, strict=True)}
-
-
-def _hierarchical(cause: str, effects: str) -> NoPointFitError:
-    return NoPointFitError(
-        f"The model is hierarchical: {cause} the random effects {effects!r}. Counting them as free "
-        f"parameters would ignore the pooling. {REMEDY}"
-    )
-
-
-def _check_variables(description: ModelDescription) -> None:
-    variables = region_variables(description)
-    for variable in variables:
-        if variable.imputed:
-            raise NoPointFitError(
-                f"The likelihood needs the missing values {variable.name!r}, which are not "
-                f"parameters. Drop the incomplete rows, or compare the model by evidence and LOO."
-            )
-        if variable.discrete:
-            raise NoPointFitError(
-                f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
-                f"Sum it out of the likelihood, or compare the model by evidence and LOO."
-            )
-    if pooled := pooled_by_prior(description):
-        raise _hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
-    size = sum(variable.size for variable in variables)
-    if size > MAX_PARAMETERS:
-        raise TooLargeError(
-            f"{size} parameters are past the limit of {MAX_PARAMETERS}. Use compare_each "
-            f"for separate participants, or compare the model by evidence and LOO."
-        )

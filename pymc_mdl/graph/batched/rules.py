@@ -16,6 +16,7 @@ from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.tensor import basic, elemwise, extra_ops, math, special
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.tensor.sort import ArgSortOp, SortOp
 from pytensor.xtensor.type import XTensorType
 from scipy import special as scipy_special
 
@@ -165,6 +166,10 @@ def _reduce(op: Any, node: Apply) -> Kernel:
 def _argmax(op: Any, node: Apply) -> Kernel:
     axes = reduced_axes(op, node)
     return (lambda x: x.argmax(axes[0])) if len(axes) == 1 else looped(op, node)
+
+
+kernel_for.register(SortOp, lambda op, node: lambda x: np.sort(x, op.axis))
+kernel_for.register(ArgSortOp, lambda op, node: lambda x: x.argsort(op.axis, kind="stable"))
 
 
 def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
