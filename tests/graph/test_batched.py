@@ -48,7 +48,7 @@ GRAPHS = {
     "links": lambda x: pm.math.invprobit(x) + pt.sigmoid(x) * pt.softplus(x) + pt.log1mexp(-x),
     "gamma": lambda x: pt.gammaln(x) + pt.psi(x) + pt.exp(pt.constant(2)) * x,
     "incomplete gamma and beta": lambda x: pt.gammaincc(9 * x, 4 * x[0]) + pt.betainc(x, 2, x[1]),
-    "sorting": lambda x: pt.sort(pt.outer(x, DESIGN[:, 0]), axis=0)[:, :3] * pt.sort(x),
+    "sorting": lambda x: pt.sort(x[:, None] * DESIGN[:3, 0], axis=0) * pt.sort(x),
     "named constant": lambda x: x * as_xtensor(DESIGN, dims=("row", "column")).values,
     "indexing": lambda x: pt.outer(x, x)[CHOICES, ::-1][:, [0, 0, 2]][DESIGN[:, 0].argmax()],
     "mask": lambda x: x[np.array([True, False, True])],
