@@ -105,6 +105,8 @@ class CountComponent:
 
     def _valid(self, p: np.ndarray) -> np.ndarray:
         """For each group and point, from the cells' probabilities."""
+        if all(term.cells.binary for term, *_ in self.parts):
+            return np.minimum(p[::2], p[1::2]) >= -ROUNDING
         if (self.sizes == self.sizes[0]).all():
             cells = p.reshape(self.groups, -1, p.shape[1])
             least, total = cells.min(1), cells.sum(1)

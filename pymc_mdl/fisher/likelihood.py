@@ -165,19 +165,19 @@ class Likelihood:
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Data:
         return Data(tuple(component.simulate(theta, rng) for component in self.components))
 
-    def value(self, theta: np.ndarray, data: Data) -> np.ndarray:
+    def value(self, theta: np.ndarray, data: Data, owners: np.ndarray | None = None) -> np.ndarray:
+        """`owners` names each point's data set, where they are not one to one."""
         values = np.zeros(theta.shape[1])
         for chunk in self.chunks(theta.shape[1]):
-            for component, part in zip(self.components, data[chunk].parts, strict=True):
+            own = data[chunk] if owners is None else data.taken(owners[chunk])
+            for component, part in zip(self.components, own.parts, strict=True):
                 values[chunk] += component.value(theta[:, chunk], part)
         return values
 
     def value_at_each(self, theta: np.ndarray, data: Data) -> np.ndarray:
         """For a run of consecutive points for each data set, as (data set, point)."""
         owners = np.repeat(np.arange(len(data)), theta.shape[1] // len(data))
-        chunks = self.chunks(len(owners))
-        values = [self.value(theta[:, chunk], data.taken(owners[chunk])) for chunk in chunks]
-        return _joined(values).reshape(len(data), -1)
+        return self.value(theta, data, owners).reshape(len(data), -1)
 
     def table(self, theta: np.ndarray, data: Data) -> np.ndarray:
         """The log likelihood of every data set at every point, as (data set, point)."""
@@ -188,7 +188,7 @@ class Likelihood:
         return values
 
     def derivatives(
-        self, theta: np.ndarray, slopes: np.ndarray, data: Data
+        self, theta: np.ndarray, slopes: np.ndarray, data: Data, owners: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log likelihood, its gradient and a metric."""
         count, size = theta.shape[1], slopes.shape[1]
@@ -197,7 +197,8 @@ class Likelihood:
         with np.errstate(all="ignore"):
             for chunk in self.chunks(count, size):
                 own = slopes if slopes.shape[2] == 1 else slopes[..., chunk]
-                for component, part in zip(self.components, data[chunk].parts, strict=True):
+                parts = data.taken(owners[chunk]).parts
+                for component, part in zip(self.components, parts, strict=True):
                     value, gradient, factor = component.derivatives(theta[:, chunk], own, part)
                     values[chunk] += value
                     gradients[:, chunk] += gradient

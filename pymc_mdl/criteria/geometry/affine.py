@@ -53,8 +53,8 @@ def is_symmetry(block: Block, affine: Map) -> bool:
     if not _returns(block.likelihood.signature(points)):
         return False
     # Far from the real data, a density looks the same from either side.
-    data = data_at(block, x).taken(np.tile(np.arange(x.shape[1]), 3))
-    return _returns(block.likelihood.value(points, data)[None])
+    owners = np.tile(np.arange(x.shape[1]), 3)
+    return _returns(block.likelihood.value(points, data_at(block, x), owners)[None])
 
 
 def _returns(values: np.ndarray) -> bool:

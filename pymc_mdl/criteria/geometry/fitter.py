@@ -55,14 +55,14 @@ class Fitter:
     def _problems(self, data: Data, owners: np.ndarray, barrier: float) -> Problems:
         def value(x: np.ndarray, problems: np.ndarray) -> np.ndarray:
             theta, _, log_jacobian = self.block.place(x)
-            values = self.likelihood.value(theta, data.taken(owners[problems]))
+            values = self.likelihood.value(theta, data, owners[problems])
             if barrier and self.walls is not None:
                 values += barrier * self.walls.log_heights(theta)
             return np.where(log_jacobian > -np.inf, values, -np.inf)
 
         def derivatives(x: np.ndarray, problems: np.ndarray) -> tuple:
             theta, slopes, log_jacobian = self.block.place(x, with_slopes=True)
-            terms = self.likelihood.derivatives(theta, slopes, data.taken(owners[problems]))
+            terms = self.likelihood.derivatives(theta, slopes, data, owners[problems])
             if barrier and self.walls is not None:
                 for term, extra in zip(terms, self.walls.barrier(theta, slopes), strict=True):
                     term += barrier * extra

@@ -30,8 +30,10 @@ def _second(template: np.ndarray, value: np.ndarray) -> np.ndarray:
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
-    # Three times faster than scipy.special.expit, and as precise.
-    return 1.0 / (1.0 + np.exp(-x))
+    # Faster than scipy.special.expit, and clipped because exp is slow wherever it overflows.
+    odds = np.exp(-x.clip(-700, 40))
+    odds += 1
+    return np.divide(x > -700, odds, out=odds)
 
 
 _KERNELS: dict[type, Any] = {
