@@ -103,3 +103,20 @@ class Cube:
         s = self.centre[:, None] * np.where(to_zero, shrink, 1)
         s += self.spread[:, None] * shrink * ndtri(u[1:])
         return self.constrained(s.clip(*(0.5 * self.ends + 0.5 * self.centre)[..., None]))[0]
+
+    def everyday(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The box points `x`, with most coordinates drawn anew whatever the prior says.
+
+        Rates go near 0 and 1, where small basins of the likelihood lie. Wide ranges get sizes of
+        about 0.01 to 100, since a vague prior's own points can all be far from any data.
+        """
+        chart, u = self.chart, sobol(self.chart.size, x.shape[1], rng)
+        x = np.where(self.arcsine[:, None], (np.sin(np.pi / 2 * u) ** 2).clip(0.005, 0.995), x)
+        spans_zero = (chart.lower < 0) & (chart.upper > 0) & ~self.half_line
+        signs = np.where(spans_zero[:, None], rng.choice([-1, 1], x.shape), 1)
+        sized = signs * np.exp(2.3 * ndtri(u)) - (chart.origin * spans_zero)[:, None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            sized /= abs(chart.stretch)[:, None]
+        fits = (sized > chart.box_lower[:, None]) & (sized < chart.box_upper[:, None])
+        is_wide = self.open | (chart.stretch > 5)
+        return np.where(is_wide[:, None] & fits & (rng.random(x.shape) < 0.75), sized, x)

@@ -219,3 +219,41 @@ def test_a_change_point_in_a_sliver_of_its_range_is_a_jump(high):
 
     with pytest.raises(mdl.errors.NoPointFitError, match="jumps as 'year'"):
         mdl.mle(model_of(body))
+
+
+VAGUE = {
+    "gamma": lambda name: pm.Gamma(name, 0.001, 0.001),
+    "half normal": lambda name: pm.HalfNormal(name, 1000),
+    "uniform": lambda name: pm.Uniform(name, 0, 1000),
+}
+
+
+def retention(prior, n, recalled):
+    floor, times = pm.Uniform("floor"), np.array([1, 3, 9, 27, 81])
+    p = floor + (1 - floor) * pm.Uniform("start") * pt.exp(-prior("rate") * times)
+    pm.Binomial("y", n, p, observed=recalled)
+
+
+def psychometric(prior, n, seen):
+    lapse, z = pm.Uniform("lapse", 0, 0.5), (np.arange(-2, 3) - pm.Normal("m", 0, 30)) / prior("s")
+    pm.Binomial("y", n, lapse + (1 - 2 * lapse) * pm.math.invprobit(z), observed=seen)
+
+
+@pytest.mark.parametrize("prior", VAGUE)
+@pytest.mark.parametrize(
+    ("body", "counts", "complexity"),
+    # Both by quadrature.
+    [(retention, [10, 11, 12, 12, 14], 3.264), (psychometric, [0, 2, 10, 17, 16], 4.04)],
+)
+def test_a_vague_prior_hides_no_parameter(prior, body, counts, complexity):
+    plain = mdl.mle(model_of(lambda: body(pm.HalfNormal, 20, counts)), random_seed=0)
+    result = mdl.fia(model_of(lambda: body(VAGUE[prior], 20, counts)), random_seed=0)
+    assert result.k == 3 and result.complexity == pytest.approx(complexity, abs=0.03)
+    assert result.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-3)
+
+
+# By enumeration, with SciPy's fits from many starts.
+@pytest.mark.parametrize(("body", "expected"), [(retention, 2.7280), (psychometric, 3.2416)])
+def test_a_vague_prior_leaves_exact_nml_as_it_is(body, expected):
+    result = mdl.nml(model_of(lambda: body(VAGUE["gamma"], 4, [0, 1, 2, 4, 3])), random_seed=0)
+    assert result.se == 0 and result.complexity == pytest.approx(expected, abs=0.002)

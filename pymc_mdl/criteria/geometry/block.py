@@ -14,7 +14,6 @@ from pymc_mdl.graph.support import Indicator
 from pymc_mdl.numerics.chart import Limits, Placed
 from pymc_mdl.numerics.cube import Cube
 from pymc_mdl.numerics.gram import generic_rank, singular_values
-from pymc_mdl.numerics.sobol import sobol
 
 PROBES = 24
 
@@ -91,16 +90,12 @@ class Block:
     @property
     def starts(self) -> np.ndarray:
         """Candidates for the starts of a fit."""
-        return np.hstack([self.pool, self._near_faces])
+        return np.hstack([self.pool, self._everyday])
 
     @cached_property
-    def _near_faces(self) -> np.ndarray:
-        """Small basins of the likelihood lie where rates are near 0 or 1."""
-        x, rates = self.scatter[0][:, : self.scatter[0].shape[1] // 2].copy(), self.cube.arcsine
-        if not rates.any():
-            return x[:, :0]
-        u = sobol(rates.sum(), x.shape[1], np.random.default_rng(0))
-        x[rates] = (np.sin(np.pi / 2 * u) ** 2).clip(0.005, 0.995)
+    def _everyday(self) -> np.ndarray:
+        x = self.scatter[0]
+        x = self.cube.everyday(x[:, : x.shape[1] // 2], np.random.default_rng(0))
         return x[:, self.inside(x)]
 
     def add_probes(self, x: np.ndarray) -> None:
@@ -111,7 +106,7 @@ class Block:
                 if (rank := generic_rank(probed[1])) > self.rank:
                     self.rank, self._probed = rank, probed
                     self.pool = np.hstack([x, self.pool])
-                    del self.typical
+                    vars(self).pop("typical", None)
 
     @cached_property
     def _probed(self) -> tuple[np.ndarray, np.ndarray]:

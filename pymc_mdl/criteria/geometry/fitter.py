@@ -94,10 +94,16 @@ class Fitter:
         )
         if doubtful.size:
             further = range(starts, 4 * starts + 4)
-            more = _best(self.from_starts(data.taken(doubtful), further, tolerance))
-            better = more.value > best.value[doubtful] - SAME * ~best.converged[doubtful]
-            for own, new in zip(best, more, strict=True):
-                own[..., doubtful[better]] = new[..., better]
+            _keep(best, doubtful, _best(self.from_starts(data.taken(doubtful), further, tolerance)))
+        for _ in range(3 if len(data) > 1 else 0):
+            # Starts that share a plateau agree, but another data set's maximum may still be higher.
+            lent = best.x[:, :: -(-len(data) // self.pool.shape[1])]
+            table = self.likelihood.table(self.block.place(lent).theta, data)
+            [beaten] = np.nonzero(table.max(1) > best.value + SAME)
+            if not beaten.size:
+                break
+            x = lent[:, table[beaten].argmax(1)]
+            _keep(best, beaten, self._climb(data, beaten, x, tolerance, 1))
         return best
 
     def polished(self, data: Data, x: np.ndarray, value: float) -> tuple[np.ndarray, float]:
@@ -138,6 +144,13 @@ class Fitter:
 
 def _joined(parts: Iterable[Maxima]) -> Maxima:
     return Maxima(*(np.concatenate(field, -1) for field in zip(*parts, strict=True)))
+
+
+def _keep(best: Maxima, which: np.ndarray, more: Maxima) -> None:
+    """Take over, in place, whatever in `more` improves on the data sets `which`."""
+    better = more.value > best.value[which] - SAME * ~best.converged[which]
+    for own, new in zip(best, more, strict=True):
+        own[..., which[better]] = new[..., better]
 
 
 def _best(found: Maxima) -> Maxima:

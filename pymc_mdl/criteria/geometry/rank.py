@@ -11,7 +11,7 @@ from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.graph.coordinates import Coordinates
-from pymc_mdl.numerics.gram import unit_columns
+from pymc_mdl.numerics.gram import singular_values, unit_columns
 from pymc_mdl.numerics.jumps import where_it_changes
 
 
@@ -67,6 +67,7 @@ def confirm_rank(block: Block, coordinates: Coordinates) -> None:
     """Add probes where the data are informative, which a vague prior's own points can all miss."""
     likelihood = block.likelihood
     _probe_idle_sides(block)
+    _probe_informative_starts(block)
     parts = []
     for component in likelihood.components:
         if isinstance(component, CountComponent):
@@ -87,6 +88,23 @@ def confirm_rank(block: Block, coordinates: Coordinates) -> None:
             f"The likelihood is flat wherever the prior of {names} has its mass, and changes only "
             "far outside. Put the prior on the scale of the data, or pass bounds=."
         )
+
+
+def _probe_informative_starts(block: Block) -> None:
+    """A few points can show a direction that is saturated at nearly all others."""
+    x = block.starts[:, :: max(block.likelihood.cost * block.size**2 // 20_000, 1)]
+    slope = block.cube.constrained(block.cube.unconstrained(x))[1]
+    ranks = []
+    for chunk in block.likelihood.chunks(x.shape[1], block.size):
+        factor = block.factor(x[:, chunk])[0] * slope[:, chunk]
+        factor[:, :, ~np.isfinite(factor).all((0, 1))] = 0
+        # Rounding can fake a direction, but not one that is large in both senses.
+        absolute = np.linalg.svd(factor.transpose(2, 0, 1), compute_uv=False)
+        relative = singular_values(factor)[:, : absolute.shape[1]]
+        ranks += ((absolute > 1e-3) & (relative > 1e-4)).sum(1).tolist()
+    best = np.flatnonzero(np.equal(ranks, max(ranks)))
+    if max(ranks) > block.rank:
+        block.add_probes(np.hstack([_around(block, x[:, [i]])[:, :3] for i in best[:8]]))
 
 
 def _probe_idle_sides(block: Block) -> None:
