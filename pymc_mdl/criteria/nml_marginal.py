@@ -14,7 +14,7 @@ from pymc_mdl.numerics.student import log_student
 CENTRAL = 256
 NEARBY = 32
 """How many points estimate each q(y)."""
-DEGREES, WIDEN = 20, 1.1
+DEGREES, WIDEN = 6, 1.1
 """Of the Student t that those points come from. The estimate is unbiased for any choice."""
 
 
