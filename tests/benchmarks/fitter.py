@@ -84,9 +84,9 @@ def recovery():
     seconds, _ = timed(mdl.recovery, integration_models(), 2000, **options)
     print(f"2,000 data sets each: {seconds:.1f} s")
     one, two = (
-        timed(mdl.recovery, integration_models(), 80_000, cores=n, **options)[0] for n in (1, 2)
+        timed(mdl.recovery, integration_models(), 160_000, cores=n, **options)[0] for n in (1, 2)
     )
-    print(f"80,000 each: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} times")
+    print(f"160,000 each: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} times")
 
 
 def participants():

@@ -1,5 +1,6 @@
 """Times a call in a new process, as a user meets it: imports, graph building and all."""
 
+import gc
 import json
 import resource
 import subprocess
@@ -19,6 +20,8 @@ def in_new_process(function, *arguments):
 
 
 def timed(function, *arguments, **keywords):
+    # With PyMC loaded a full collection takes 0.1 s, and would land on some call by chance.
+    gc.collect()
     start = time.perf_counter()
     result = function(*arguments, **keywords)
     return time.perf_counter() - start, result
