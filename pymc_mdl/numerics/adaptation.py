@@ -10,6 +10,7 @@ from pymc_mdl.numerics.proposal import Proposal
 POOLED = 4
 """How many of the latest samples a refit rests on."""
 WORTHWHILE = 1.3
+"""The least factor by which a refit must promise to divide the variance."""
 
 
 def _tempered(log_weights: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
@@ -27,12 +28,8 @@ def adapt(
     seed: np.random.SeedSequence,
     size: int,
     rounds: int = 25,
-    least: float = 0.1,
 ) -> tuple[Proposal, Sample]:
-    """Refit the proposal until it stops improving. Returns the best one and its last sample.
-
-    Weights whose efficiency is below `least` are tempered for the fit.
-    """
+    """Refit the proposal until it stops improving. Returns the best one and its last sample."""
     best: tuple[Proposal, Sample] | None = None
     idle = 0
     for index in range(rounds):
@@ -42,7 +39,7 @@ def adapt(
                 return best or (proposal, sample)
             size *= 8
             continue
-        weights, flattened = _tempered(sample.usable, least)
+        weights, flattened = _tempered(sample.usable, 0.1)
         # A sample that misses the main mass can look efficient, but it sums to less.
         found_more = best is None or sample.log_mean > best[1].log_mean + 0.5
         gain = np.inf if found_more or best is None else sample.efficiency / best[1].efficiency
