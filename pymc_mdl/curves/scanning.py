@@ -11,6 +11,7 @@ import pandas as pd
 
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, UnsoundEstimateWarning, UnsupportedModelError
+from pymc_mdl.core.penalties import bic
 from pymc_mdl.core.seeds import RandomSeed, root_seed
 from pymc_mdl.curves.curve import Curve, assemble, loss_of
 from pymc_mdl.curves.priors import Priors
@@ -100,7 +101,6 @@ def scan(
     >>> mdl.curves.scan(polynomial, range(6)).best
     """
     from pymc_mdl.comparison.table import compare
-    from pymc_mdl.criteria.fit import bic
     from pymc_mdl.criteria.same_data import check_same_data
     from pymc_mdl.graph.reading import read_model
 
