@@ -70,7 +70,11 @@ def test_dask_cluster_that_loses_a_worker():
 
 
 def test_interrupt_leaves_no_process_behind():
-    code = "from tests.comparison.test_parallel import recover; recover(3_000_000, cores=2)"
+    # A shell's background job inherits an order to ignore the interrupt.
+    code = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "from tests.comparison.test_parallel import recover; recover(3_000_000, cores=2)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", code], stderr=subprocess.PIPE, text=True
     ) as running:
