@@ -13,9 +13,9 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.graph.bounds import Bounds, checked_bounds
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.reading import pymc_model, read_model
-from pymc_mdl.graph.support import Bounds, checked_bounds
 
 CRITERIA = ("nml", "fia", "evidence", "loo", "bic", "aic")
 """In the order in which ``rank_by="auto"`` prefers them."""

@@ -16,7 +16,7 @@ from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
-from pymc_mdl.graph.support import Bounds
+from pymc_mdl.graph.bounds import Bounds
 
 
 def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> DescriptionLength:

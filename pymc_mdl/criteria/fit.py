@@ -13,8 +13,8 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.graph.bounds import Bounds
 from pymc_mdl.graph.description import NO_DATA
-from pymc_mdl.graph.support import Bounds
 
 
 @dataclass(frozen=True)

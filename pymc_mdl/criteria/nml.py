@@ -27,7 +27,7 @@ from pymc_mdl.criteria.nml_exact import exact_complexity
 from pymc_mdl.criteria.nml_sampled import sampled_complexity
 from pymc_mdl.criteria.precision import Total, add_up
 from pymc_mdl.criteria.region import Region, describe_region
-from pymc_mdl.graph.support import Bounds
+from pymc_mdl.graph.bounds import Bounds
 from pymc_mdl.numerics.proposal import Proposal
 
 DEFAULT_TOL = 0.03

@@ -24,7 +24,7 @@ from pymc_mdl.criteria.geometry.symmetry import Counted, counted_once
 from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.fisher.mixtures import has_free_components
-from pymc_mdl.graph.support import Bounds
+from pymc_mdl.graph.bounds import Bounds
 from pymc_mdl.numerics.importance import Sample
 from pymc_mdl.numerics.integration import Integral, integrate
 

@@ -1,6 +1,6 @@
 """The set of parameters that the priors and constraints allow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +10,15 @@ from pymc.distributions import transforms
 from pymc.logprob import transforms as logprob_transforms
 from pytensor.graph.basic import Variable
 
-from pymc_mdl.core.errors import ArgumentError, EmptyRegionError, UnsupportedModelError
+from pymc_mdl.core.errors import EmptyRegionError, UnsupportedModelError
 from pymc_mdl.graph.batched import evaluate
+from pymc_mdl.graph.bounds import Bounds, checked_bounds
 from pymc_mdl.graph.coordinates import Coordinates, Parameter, support_transforms
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 from pymc_mdl.graph.inequalities import required_slacks
 from pymc_mdl.graph.prior_range import found_support, has_known_support
 from pymc_mdl.graph.tangents import Direction, NoDerivativeError, or_zero
 from pymc_mdl.numerics.chart import Limits, MovingLimit
-
-type Bounds = Mapping[str, tuple[Any, Any]]
 
 
 def limit_graphs(variable: FreeVariable) -> list[tuple[bool, Any]]:
@@ -84,34 +83,6 @@ def read_support(
     description: ModelDescription, coordinates: Coordinates, bounds: Bounds | None
 ) -> Support:
     return _SupportReader(description, coordinates).read(checked_bounds(description, bounds))
-
-
-def checked_bounds(description: ModelDescription, bounds: Bounds | None) -> dict[str, np.ndarray]:
-    """Each bounded variable's limits as an array of shape (2, *shape)."""
-    if bounds is None:
-        return {}
-    form = 'Pass bounds={"parameter": (low, high)} with low < high, and None for an open side.'
-    if not isinstance(bounds, Mapping):
-        raise ArgumentError(f"bounds is a {type(bounds).__name__}. {form}")
-    shapes = {variable.name: variable.shape for variable in description.free}
-    checked = {}
-    for name, pair in bounds.items():
-        if name not in shapes:
-            raise ArgumentError(
-                f"bounds names {name!r}, but the model's free variables are {list(shapes)}. "
-                "Correct the name or leave it out."
-            )
-        try:
-            low, high = pair
-            sides = (-np.inf if low is None else low, np.inf if high is None else high)
-            checked[name] = np.array([np.broadcast_to(x, shapes[name]) for x in sides], dtype=float)
-        except (TypeError, ValueError) as error:
-            raise ArgumentError(
-                f"bounds[{name!r}]={pair!r} is not a pair that fits shape {shapes[name]}. {form}"
-            ) from error
-        if not (checked[name][0] < checked[name][1]).all():
-            raise ArgumentError(f"bounds[{name!r}]={pair!r} is an empty range. {form}")
-    return checked
 
 
 class _SupportReader:

@@ -15,7 +15,7 @@ from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.fit import Fit, estimate_fit
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.volume import DEFAULT_TOL, Volume, estimate_volume
-from pymc_mdl.graph.support import Bounds
+from pymc_mdl.graph.bounds import Bounds
 from pymc_mdl.plots.canvas import Canvas, wrapped
 
 if TYPE_CHECKING:

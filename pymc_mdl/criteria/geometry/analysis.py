@@ -18,8 +18,8 @@ from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.geometry.unbounded import can_collapse, is_still_climbing
 from pymc_mdl.fisher.likelihood import Data
 from pymc_mdl.fisher.terms import Observations
+from pymc_mdl.graph.bounds import Bounds
 from pymc_mdl.graph.reading import read_model
-from pymc_mdl.graph.support import Bounds
 from pymc_mdl.numerics.gram import gram
 
 MAX_COUPLED = 100

@@ -17,12 +17,13 @@ from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import ModelGraphs
 from pymc_mdl.graph.batched import Program, unbatch
+from pymc_mdl.graph.bounds import Bounds, checked_bounds
 from pymc_mdl.graph.dependence import may_jump
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.new_data import check_shapes
 from pymc_mdl.graph.observations import observations_of
 from pymc_mdl.graph.prior_range import rough_quantiles
-from pymc_mdl.graph.support import Bounds, checked_bounds, read_support
+from pymc_mdl.graph.support import read_support
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.cube import Cube
 
