@@ -2,11 +2,16 @@
 
 import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 from pymc_mdl.core.arguments import check_count
+from pymc_mdl.core.packing import pack, pack_work, unpack_work
+
+# PyTensor's settings are global and change while a graph is built, so threads must take turns.
+_TURN = threading.RLock()
+_unpacked = lru_cache(maxsize=1)(unpack_work)
 
 
 def check_cores(cores: int | None) -> None:
@@ -24,22 +29,18 @@ def parallel_map[Item, Result](
     check_cores(cores)
     if len(items) < 2 or worker_count(cores) == 1:
         return map(function, items)
-    import cloudpickle
     import joblib
 
-    # joblib's own pickler fails on the methods that PyMC attaches to its variables.
-    packed = cloudpickle.dumps(function)
-    calls = (joblib.delayed(_call)(packed, cloudpickle.dumps(item)) for item in items)
-    return joblib.Parallel(n_jobs=cores, return_as="generator")(calls)
+    backend, _ = joblib.parallel.get_active_backend()
+    streamed = "generator" if backend.supports_return_generator else "list"
+    work = pack_work(function)
+    calls = (joblib.delayed(_call)(work, pack(item)) for item in items)
+    return map(pickle.loads, joblib.Parallel(n_jobs=cores, return_as=streamed)(calls))
 
 
-@lru_cache(maxsize=1)
-def _unpacked(function: bytes) -> Any:
-    return pickle.loads(function)
-
-
-def _call(function: bytes, item: bytes) -> Any:
-    return _unpacked(function)(pickle.loads(item))
+def _call(work: bytes, item: bytes) -> bytes:
+    with _TURN:
+        return pack(_unpacked(work)(pickle.loads(item)))
 
 
 def worker_count(cores: int | None) -> int:

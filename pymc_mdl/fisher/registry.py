@@ -5,8 +5,15 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
+from pymc.distributions.distribution import _support_point
+from pymc.distributions.shape_utils import _change_dist_size
+from pymc.distributions.transforms import _default_transform
+from pymc.distributions.truncated import _truncated
+from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
 from pytensor.graph.basic import Variable
 
+from pymc_mdl.core import packing
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import is_custom, support_ndim
@@ -24,6 +31,11 @@ def factor_rule(op: Any, observed: ObservedVariable, direction: Direction) -> Va
     return factor_from_score(observed, direction)
 
 
+# A CustomDist, or a distribution defined in a notebook, is known only through these.
+packing.dispatchers += [factor_rule, _logprob, _logcdf, _logccdf, _icdf, _truncated]
+packing.dispatchers += [_support_point, _change_dist_size, _default_transform]
+
+
 def information_factor(observed: ObservedVariable, direction: Direction) -> Variable | None:
     """A factor A of the information along `direction`, or None if nothing depends on it.
 
@@ -32,8 +44,8 @@ def information_factor(observed: ObservedVariable, direction: Direction) -> Vari
     """
     if observed.joined is not observed.value and support_ndim(observed.rv):
         raise UnsupportedModelError(
-            f"Some observations of {observed.name!r} are only partly missing. Drop those rows, or "
-            "compare the models by evidence and LOO."
+            f"Some observations of {observed.name!r} are only partly missing. Drop those rows. "
+            + instead("evidence", "loo")
         )
     return factor_of(observed.rv, observed, direction)
 

@@ -13,6 +13,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph.basic import Variable
 from pytensor.tensor.random.op import RandomVariable
 
+from pymc_mdl.core import packing
 from pymc_mdl.core.errors import ArgumentError, UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import parameters, scalar_op_of, unbroadcast
@@ -53,9 +54,15 @@ def register_fisher(distribution: Any) -> Callable[[Rule], Rule]:
 
     def decorator(rule: Rule) -> Rule:
         register(partial(_from_matrix, rule))
+        if not rule.__module__.startswith("pymc_mdl."):
+            packing.setup[distribution] = partial(_register_again, distribution, rule)
         return rule
 
     return decorator
+
+
+def _register_again(distribution: Any, rule: Rule) -> None:
+    register_fisher(distribution)(rule)
 
 
 def register_rows(distribution: Any) -> Callable[[Rule], Rule]:

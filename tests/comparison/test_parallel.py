@@ -7,8 +7,11 @@ import sys
 import time
 
 import joblib
+import numpy as np
 import pandas as pd
 import psutil
+import pymc as pm
+import pytensor.tensor as pt
 import pytest
 import xarray as xr
 
@@ -87,3 +90,40 @@ def test_interrupt_leaves_no_process_behind():
         assert "KeyboardInterrupt" in running.communicate(timeout=100)[1]
     _, alive = psutil.wait_procs(children, timeout=20)
     assert not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
+def test_workers_know_custom_distributions_and_their_rules(backend):
+    def logp(y, sigma):
+        return pt.log(y / sigma**2) - y**2 / (2 * sigma**2)
+
+    def custom(name, **definition):
+        with pm.Model() as model:
+            sigma = pm.Uniform("sigma", 0.1, 3)
+            y = pm.Data("times", [1.2, 0.4])
+            pm.CustomDist("y", sigma, **definition, class_name=name, observed=y, shape=y.shape)
+        return model
+
+    # Four times the true information, so that the rule cannot be mistaken for quadrature.
+    mdl.register_fisher(f"Ruled{backend}")(lambda sigma: [[16 / sigma**2]])
+    models = {
+        "plain": custom("Plain", logp=logp),
+        "ruled": custom(f"Ruled{backend}", logp=logp),
+        "symbolic": custom(
+            "Symbolic", logp=logp, dist=lambda s, size: pm.Weibull.dist(2, s * 2**0.5, size=size)
+        ),
+    }
+    data = {"a": {"y": [1.2, 0.4]}, "b": {"y": [1.0, 0.7, 2.0]}}
+    one = mdl.compare_each(models, data, criteria=["fia"], random_seed=0)
+    with joblib.parallel_config(backend=backend, n_jobs=2):
+        two = mdl.compare_each(models, data, criteria=["fia"], random_seed=0)
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    true = np.log(2 * 3**0.5 * np.log(30)) - np.log(2 * np.pi) / 2
+    found = two.loc["b", "complexity"][list(models)]
+    np.testing.assert_allclose(found, [true, true + np.log(2), true], atol=0.01)
+
+
+def test_threads_give_the_result_of_one_core():
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        threaded = recover(3000)
+    xr.testing.assert_identical(threaded.differences, recover(3000, cores=1).differences)
