@@ -12,7 +12,7 @@ from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
 from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.geometry.swapping import check_swappable
+from pymc_mdl.criteria.history import check_history
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.fisher.terms import Observations
 
@@ -30,27 +30,39 @@ class Candidate:
     def structure(self) -> Structure:
         return self.analysis.structure
 
+    @property
+    def complexities(self) -> dict[str, float]:
+        return {c: self.scores.cells[c] for c in ("fia", "nml") if c in self.scores.cells}
+
+    @property
+    def errors(self) -> dict[str, float]:
+        return {c: self.scores.cells[f"{c}_se"] for c in self.complexities}
+
     @classmethod
     def prepare(cls, entrant: Entrant, settings: Settings) -> "Candidate":
         with naming(entrant.name):
             structure = Structure(entrant.description, entrant.bounds)
             if structure.has_potential:
                 raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
-            check_swappable(structure, "Model recovery")
+            doubts = check_history(entrant.description, "Model recovery", entrant.is_fixed)
         analysis, scores, region = Analysis(structure, entrant.seed, has_data=False), Scores(), None
+        scores.note(*doubts)
         if "fia" in settings.criteria:
             with scores.attempt("fia"):
                 found = volume.estimate_volume(
                     analysis, settings.tol or volume.DEFAULT_TOL, settings.cores
                 )
-                scores.cells["fia"], region = found.complexity, found.region
+                region = found.region
                 scores.note(*found.notes)
+                if found.sound:
+                    scores.cells |= {"fia": found.complexity, "fia_se": found.se}
         if "nml" in settings.criteria:
             with scores.attempt("nml"):
-                nml.check_discrete(structure)
+                nml.check_summable(structure, entrant.is_fixed)
                 tol = settings.tol or nml.DEFAULT_TOL
                 total, own = nml.nml_complexity(analysis, tol, settings.cores, NML_WORK)
-                scores.cells["nml"] = total.value
+                if not total.problems:
+                    scores.cells |= {"nml": total.value, "nml_se": total.se}
                 scores.note(*total.problems, *(own.notes if region is None else ()))
                 region = own
         if region is not None and not region.cut:

@@ -3,21 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
-from pytensor.graph.basic import Constant
-from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.comparison.inputs import Entrant
-from pymc_mdl.core.errors import ArgumentError, HiddenDataError
-from pymc_mdl.criteria.geometry.swapping import predictors
-from pymc_mdl.fisher.counts import cells_of
-from pymc_mdl.graph.batched import Program
-from pymc_mdl.graph.dependence import hidden_observations
-from pymc_mdl.graph.description import ModelDescription, any_values
-from pymc_mdl.graph.new_data import data_names, swapped_inputs
-from pymc_mdl.graph.support import limit_graphs
+from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.graph.new_data import data_names
 
 FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one participant a row."
 
@@ -71,71 +61,3 @@ def _from_frame(frame: pd.DataFrame, entrants: Sequence[Entrant]) -> dict[Hashab
         label: {name: array[row] for name, array in arrays.items()}
         for row, label in enumerate(frame.index)
     }
-
-
-def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
-    """What stays as in the model itself. Refuses a model that would keep its own responses."""
-    description = entrant.description
-    swapped = swapped_inputs(description, names)
-    for observed in description.observed:
-        if observed.value not in swapped:
-            remedy = "Add them to every data set."
-            if observed.name.endswith("_observed"):
-                remedy = (
-                    "Build the model on data without missing values; the data sets may have them."
-                )
-            raise ArgumentError(
-                f"The data sets hold no observations for {observed.name!r} of model "
-                f"{entrant.name!r}. {remedy}"
-            )
-    if found := hidden_observations(description, predictors(description), list(swapped)):
-        raise HiddenDataError(
-            f"In model {entrant.name!r}, {found[0]!r} {found[1]}, which would stay the same for "
-            "every participant. Make that input a pm.Data, and pass it in each data set."
-        )
-    extremes = {
-        float(extreme(description.values[observed.value]))
-        for observed in description.observed
-        for extreme in (np.min, np.max)
-        if not observed.discrete
-    }
-    for variable in description.in_likelihood:
-        limits = [] if variable.imputed else [x for _, x in limit_graphs(variable)]
-        constants = [x for x in ancestors(map(pt.as_tensor, limits)) if isinstance(x, Constant)]
-        # A whole number is a choice of range rather than a datum.
-        if any(
-            x.data.size == 1 and x.data.item() in extremes and x.data.item() % 1 for x in constants
-        ):
-            raise HiddenDataError(
-                f"In model {entrant.name!r}, a limit of {variable.name!r} is the most extreme "
-                "observation, and would stay the same for every participant. Observe a pm.Data, "
-                "and take the limit from that, as in pm.Uniform('t0', 0, data.min())."
-            )
-    fixed = [name for name, variable in description.data.items() if variable not in swapped]
-    for observed in description.observed:
-        cells = cells_of(observed)
-        if (
-            cells
-            and cells.family == "binomial"
-            and set(description.data.values()).isdisjoint(ancestors([cells.trials]))
-        ):
-            fixed.append(f"n of {observed.name}")
-    return fixed
-
-
-def design_key(description: ModelDescription) -> Hashable:
-    """Equal for data sets that have one complexity."""
-
-    def symbolic() -> tuple[list, Program]:
-        graphs = [*predictors(description), *(p.value for p in description.potentials)]
-        graphs += [variable.rv for variable in description.free]
-        inputs = [x for x in ancestors(graphs) if x in description.values]
-        trials = [cells.trials for cells in map(cells_of, description.observed) if cells]
-        return inputs, Program(trials)
-
-    inputs, trials = description.once("design", symbolic)
-    arrays = [description.values[x] for x in inputs]
-    arrays += trials.bind([], {**description.values, **any_values(description.free)})()
-    shapes = [description.values[observed.value].shape for observed in description.observed]
-    masks = [(name, mask.tobytes()) for name, mask in description.present.items()]
-    return *((a.shape, a.astype(float).tobytes()) for a in arrays), *shapes, *masks

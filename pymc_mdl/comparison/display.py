@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_mdl.comparison.ranking import NATS, VALUE_COLUMNS
+from pymc_mdl.comparison.ranking import ERROR_COLUMNS, NATS, VALUE_COLUMNS, unsound_in
 from pymc_mdl.comparison.scores import LABELS
 
 WIDTH = 100
@@ -109,7 +109,7 @@ def comparison_report(table: pd.DataFrame) -> Report:
     marked = False
     for criterion in shown:
         cells = numbers(table[VALUE_COLUMNS[criterion]])
-        marks = [criterion in attrs["unsound"][n] and c != "-" for n, c in zip(names, cells)]  # noqa: B905
+        marks = unsound_in(table, criterion).tolist()
         marked |= any(marks)
         padding = " " * any(marks)
         values[headings[criterion]] = [c + ("*" if m else padding) for c, m in zip(cells, marks)]  # noqa: B905
@@ -121,13 +121,14 @@ def comparison_report(table: pd.DataFrame) -> Report:
             "-" if np.isnan(n) else f"{max(n, 1):.4g}" for n in table["lower_bound_n"]
         ]
     errors = [
-        f"{LABELS[c]} {table[f'{c}_se'].max():.3f}"
-        for c in ("fia", "nml", "evidence")
-        if table[f"{c}_se"].notna().any()
+        f"{LABELS[c]} {table[ERROR_COLUMNS[c]].max():.3f}"
+        for c in shown
+        if c in ERROR_COLUMNS and table[ERROR_COLUMNS[c]].notna().any()
     ]
     ranking = f"Ranked by {LABELS[attrs['rank_by']]}."
     if table["rank"].isna().all():
-        ranking = "Not ranked, since no value is sound."
+        sound = table.loc[~unsound_in(table, attrs["rank_by"]), VALUE_COLUMNS[attrs["rank_by"]]]
+        ranking = f"Not ranked, since {'only one' if sound.count() else 'no'} value is sound."
     report: Report = [f"{ranking} {directions(shown)}"]
     report.append(Panel("model", names, values))
     if len(names) > 1:

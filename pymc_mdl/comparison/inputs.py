@@ -13,6 +13,7 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.structure import Structure
+from pymc_mdl.criteria.history import declares_fixed
 from pymc_mdl.graph.bounds import Bounds, checked_bounds
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.reading import pymc_model, read_model
@@ -29,6 +30,8 @@ class Entrant:
     description: ModelDescription
     bounds: Bounds | None
     seed: np.random.SeedSequence
+    is_fixed: bool
+    """Whether the user's task declares that no input follows from the responses."""
 
     def analysis(self) -> Analysis:
         return Analysis(Structure(self.description, self.bounds), self.seed)
@@ -87,13 +90,23 @@ def _for_each_model(
     return by_model(keyword, given, owned)
 
 
-def read_entrants(
-    models: Any, bounds: Any, potentials: Any, random_seed: RandomSeed
-) -> list[Entrant]:
+def check_models(models: Any) -> None:
     if not isinstance(models, Mapping) or not models or hasattr(models, "free_RVs"):
         raise ArgumentError(
             'models must be a dict of at least one named model, such as {"power": model}.'
         )
+
+
+def read_entrants(
+    models: Any,
+    bounds: Any,
+    potentials: Any,
+    task: Any,
+    random_seed: RandomSeed,
+    only: Collection[str] | None = None,
+) -> list[Entrant]:
+    """`only` names the models to read. The keywords are checked against all of them."""
+    check_models(models)
     seed = root_seed(random_seed)
     if any(model is None for model in models.values()):
         raise ArgumentError("One of the models is None. Does its function return the pm.Model?")
@@ -102,12 +115,18 @@ def read_entrants(
     bounds = _for_each_model("bounds", bounds, free)
     own = {name: [p.name for p in model.potentials] for name, model in models.items()}
     potentials = _for_each_model("potentials", potentials, own)
+    tasks = (
+        by_model("task", task, models) if isinstance(task, Mapping) else dict.fromkeys(models, task)
+    )
     entrants = []
-    for name, model in models.items():
+    for name in models if only is None else only:
         with naming(name):
-            description = read_model(model, potentials.get(name))
+            description = read_model(models[name], potentials.get(name))
             checked_bounds(description, bounds.get(name))
-        entrants.append(Entrant(name, description, bounds.get(name), child_seed(seed, name)))
+            is_fixed = declares_fixed(description, tasks.get(name))
+        entrants.append(
+            Entrant(name, description, bounds.get(name), child_seed(seed, name), is_fixed)
+        )
     return entrants
 
 

@@ -1,8 +1,9 @@
 """The result of `compare_each`, and how it prints."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pymc_mdl.comparison.display import (
@@ -15,8 +16,9 @@ from pymc_mdl.comparison.display import (
     shown_criteria,
 )
 from pymc_mdl.comparison.inputs import Settings
-from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
+from pymc_mdl.comparison.ranking import NATS, errors, losses, unsound_in
 from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.ties import shares_of_win
 
 
 class ParticipantTable(ReportedFrame):
@@ -26,44 +28,33 @@ class ParticipantTable(ReportedFrame):
     who have a value for every model; ``attrs["counted"]`` says how many those are.
     """
 
-    def _complete(self) -> dict[str, pd.DataFrame]:
+    def _complete(self, criterion: str) -> tuple[np.ndarray, np.ndarray]:
+        """Losses and their errors, as (participant who has every value, model)."""
+        rows = [self.xs(name, level="model") for name in self.attrs["models"]]
+        loss, error = (np.stack([of(own, criterion) for own in rows], 1) for of in (losses, errors))
+        complete = ~np.isnan(loss).any(1)
+        return loss[complete], error[complete]
+
+    def _summed(self, by_participant: Callable[[str], np.ndarray]) -> pd.DataFrame:
+        models = pd.Index(self.attrs["models"], name="model", tupleize_cols=False)
         shown = shown_criteria(self.attrs["criteria"])
-        rows = {name: self.xs(name, level="model") for name in self.attrs["models"]}
-        return {
-            c: pd.concat([own[VALUE_COLUMNS[c]] for own in rows.values()], axis=1, keys=list(rows))
-            .rename_axis(columns="model")
-            .dropna()
-            for c in shown
-        }
+        frames = {c: pd.DataFrame(by_participant(c), columns=models) for c in shown}
+        return pd.DataFrame({c: frame.sum(min_count=1) for c, frame in frames.items()})
 
     @property
     def totals(self) -> pd.DataFrame:
-        return pd.DataFrame({c: v.sum(min_count=1) for c, v in self._complete().items()})
+        return self._summed(lambda criterion: self._complete(criterion)[0] / NATS[criterion])
 
     @property
     def wins(self) -> pd.DataFrame:
-        """How many participants each model wins. A tie is shared."""
-        wins = {}
-        for criterion, values in self._complete().items():
-            loss = values * NATS[criterion]
-            best = loss.le(loss.min(axis=1) + TIE, axis=0)
-            wins[criterion] = best.div(best.sum(axis=1), axis=0).sum(min_count=1)
-        return pd.DataFrame(wins)
+        """How many participants each model wins. The models of rank 0 share a win."""
+        return self._summed(lambda criterion: shares_of_win(*self._complete(criterion)))
 
     def report(self) -> Report:
         attrs, totals, wins = self.attrs, self.totals, self.wins
         count = len(self) // len(attrs["models"])
         report: Report = [f"{count} participants. {directions(list(totals))}"]
-        doubted = {
-            c: len(
-                {
-                    label
-                    for (label, _), own in zip(self.index, attrs["unsound"], strict=True)
-                    if c in own
-                }
-            )
-            for c in totals
-        }
+        doubted = {c: len({label for label, _ in self.index[unsound_in(self, c)]}) for c in totals}
         for title, frame, digits in (("totals", totals, 2), ("wins", wins, 1)):
             columns = {LABELS[c] + "*" * bool(doubted[c]): numbers(frame[c], digits) for c in frame}
             report.append(Panel(title, attrs["models"], columns))
@@ -75,7 +66,9 @@ class ParticipantTable(ReportedFrame):
         if attrs["loo_unit"] is not None:
             report.append(f"LOO leaves out one {attrs['loo_unit']}.")
         fixed = dict.fromkeys(name for own in attrs["held_fixed"].values() for name in own)
-        report.append(f"Held fixed for everyone: {', '.join([*fixed, 'all plain constants'])}.")
+        if attrs["held_fixed"]:
+            report.append(f"Held fixed for everyone: {', '.join([*fixed, 'all plain numbers'])}.")
+        report += attrs["notes"]
         notes: dict[Hashable, list[str]] = {}
         for (label, _), own in zip(self.index, attrs["model_notes"], strict=True):
             notes[label] = list(dict.fromkeys(notes.get(label, []) + own))
@@ -101,11 +94,14 @@ def joined_table(
                 by_row.append(own.attrs[field][name])
     units = {own.attrs.get("loo_unit") for own in tables.values()}
     attrs["loo_unit"] = next((unit for unit in ("trial", "observation") if unit in units), None)
+    attrs["notes"] = list({x for own in tables.values() for x in own.attrs.get("unchecked", ())})
     levels = [pd.Index(level, tupleize_cols=False) for level in map(list, zip(*keys, strict=True))]
     index = pd.MultiIndex.from_arrays(levels, names=["participant", "model"])
     table = ParticipantTable(rows, index, [*own.columns, "rank_by"])
     table.sealed(
         {**attrs, "models": models, "criteria": settings.criteria, "held_fixed": dict(fixed)}
     )
-    table.attrs["counted"] = {criterion: len(v) for criterion, v in table._complete().items()}
+    table.attrs["counted"] = {
+        c: len(table._complete(c)[0]) for c in shown_criteria(settings.criteria)
+    }
     return table

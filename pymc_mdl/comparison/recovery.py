@@ -11,17 +11,22 @@ import xarray as xr
 from pymc_mdl.comparison.candidate import Candidate
 from pymc_mdl.comparison.generators import generating_points
 from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
-from pymc_mdl.comparison.ranking import NATS, TIE, VALUE_COLUMNS
+from pymc_mdl.comparison.ranking import ERROR_COLUMNS, NATS, VALUE_COLUMNS
 from pymc_mdl.comparison.recovery_result import Recovery
 from pymc_mdl.comparison.scores import Scores, score_posteriors
+from pymc_mdl.comparison.ties import shares_of_win
 from pymc_mdl.comparison.translation import Translator
+from pymc_mdl.core.advice import without_advice_of
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
+from pymc_mdl.criteria.history import Task
 from pymc_mdl.criteria.same_data import check_same_data
 from pymc_mdl.graph.new_data import with_data
+
+NODES = 10
 
 
 def recovery(
@@ -32,6 +37,7 @@ def recovery(
     parameters: Any = None,
     bounds: Mapping[str, Any] | None = None,
     potentials: Mapping[str, Any] | None = None,
+    task: Task | Mapping[str, Task] | None = None,
     tol: float | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -60,7 +66,7 @@ def recovery(
     """
     check_count("n_datasets", n_datasets)
     settings = Settings.checked(criteria, tol, progressbar, cores)
-    entrants = read_entrants(models, bounds, potentials, random_seed)
+    entrants = read_entrants(models, bounds, potentials, task, random_seed)
     shared = isinstance(parameters, str)
     sources = (
         dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
@@ -87,8 +93,11 @@ def recovery(
             results.append(result)
             advance(1)
     shape = (len(candidates), n_datasets, len(candidates))
-    loss, failed = (np.concatenate(parts) for parts in zip(*results, strict=True))
-    return _summary(candidates, settings, loss.reshape(*shape, -1), failed.reshape(shape), origins)
+    loss, error, failed = (
+        np.concatenate(parts).reshape(*shape, *parts[0].shape[2:])
+        for parts in zip(*results, strict=True)
+    )
+    return _summary(candidates, settings, loss, error, failed, origins)
 
 
 def _run(
@@ -96,16 +105,16 @@ def _run(
     translator: Translator,
     settings: Settings,
     job: tuple[str, np.ndarray, np.random.SeedSequence],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Losses as (data set, model, criterion), and failures as (data set, model)."""
+) -> tuple[np.ndarray, ...]:
+    """Losses and their Monte Carlo errors as (data set, model, criterion), and the failed fits."""
     name, theta, seed = job
-    count, n = theta.shape[1], max(candidate.structure.trials for candidate in candidates)
+    count, n = theta.shape[1], max(candidate.structure.sample_size for candidate in candidates)
     simulated = next(c for c in candidates if c.entrant.name == name).simulate(
         theta, generator(seed)
     )
     observations = [translator(simulated, name, c.entrant.name) for c in candidates]
     loss = np.full((count, len(candidates), len(settings.criteria)), np.nan)
-    failed = np.zeros(loss.shape[:2], dtype=bool)
+    error, failed = np.zeros(loss.shape), np.zeros(loss.shape[:2], dtype=bool)
     for index, (candidate, own) in enumerate(zip(candidates, observations, strict=True)):
         free, failed[:, index] = candidate.fit(candidate.structure.blocks, own, count)
         within = (
@@ -113,9 +122,10 @@ def _run(
         )
         k = candidate.structure.k or 0
         values = {"aic": aic(free, k), "bic": bic(free, k, n)}
-        values |= {criterion: c - within for criterion, c in candidate.scores.cells.items()}
+        values |= {criterion: c - within for criterion, c in candidate.complexities.items()}
         for column, criterion in enumerate(settings.criteria):
             loss[:, index, column] = values.get(criterion, np.nan)
+            error[:, index, column] = candidate.errors.get(criterion, 0)
     for dataset in range(count) if settings.needs_posterior else ():
         entrants = [
             replace(
@@ -135,28 +145,50 @@ def _run(
             if criterion in ("evidence", "loo"):
                 cells = [s.cells.get(VALUE_COLUMNS[criterion], -np.inf) for s in scores.values()]
                 loss[dataset, :, column] = np.negative(cells)
-    return loss, failed
+                own_errors = [s.cells.get(ERROR_COLUMNS[criterion], 0) for s in scores.values()]
+                error[dataset, :, column] = own_errors
+    return loss, error, failed
+
+
+def _rates(
+    loss: np.ndarray, error: np.ndarray, shared: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rates and their standard errors, from (generator, data set, model).
+
+    `shared` is the error of each complexity. It moves all data sets alike, so more of them do not
+    shrink it. Its effect is the spread of the rates as each complexity ranges over its error.
+    """
+    shares = shares_of_win(loss, error)
+    rates, variance = shares.mean(1), shares.var(1) / loss.shape[1]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
+    for moved in np.diag(shared)[shared > 0]:
+        others = np.array([shares_of_win(loss + z * moved, error).mean(1) for z in nodes])
+        variance += np.average((others - rates) ** 2, axis=0, weights=weights)
+    return rates, np.sqrt(variance)
 
 
 def _summary(
     candidates: list[Candidate],
     settings: Settings,
     loss: np.ndarray,
+    error: np.ndarray,
     failed: np.ndarray,
     origins: dict[str, str],
 ) -> Recovery:
-    names, loss = [c.entrant.name for c in candidates], np.moveaxis(loss, -1, 0)
+    names = [c.entrant.name for c in candidates]
+    loss, error = np.moveaxis(loss, -1, 0), np.moveaxis(error, -1, 0)
+    rates, se = np.empty((2, len(loss), len(names), len(names)))
+    for row, criterion in enumerate(settings.criteria):
+        shared = np.array([c.errors.get(criterion, 0) for c in candidates])
+        rates[row], se[row] = _rates(loss[row] * abs(NATS[criterion]), error[row], shared)
     with np.errstate(invalid="ignore"):
-        tie = TIE / np.abs([NATS[c] for c in settings.criteria])[:, None, None, None]
-        best = (loss <= loss.min(-1, keepdims=True) + tie).astype(float)
-        rates = (best / best.sum(-1, keepdims=True)).mean(2)
-        own = np.einsum("cgdg->cgd", loss)[..., None]
-        differences = loss - own
+        differences = loss - np.einsum("cgdg->cgd", loss)[..., None]
+    useless = {"evidence", "loo", *(c for own in candidates for c in own.scores.refused)}
     coords = {"criterion": list(settings.criteria), "generator": names}
     rate_array = xr.DataArray(rates, {**coords, "selected": names}, name="rate")
     return Recovery(
         rates=rate_array,
-        se=np.sqrt(rate_array * (1 - rate_array) / loss.shape[2]).rename("se"),
+        se=rate_array.copy(data=se).rename("se"),
         differences=xr.DataArray(
             differences,
             {**coords, "dataset": range(loss.shape[2]), "model": names},
@@ -166,7 +198,11 @@ def _summary(
         parameters=origins,
         diagnostics={
             "k": {c.entrant.name: c.structure.k for c in candidates},
-            "complexity": {c.entrant.name: c.scores.cells for c in candidates},
-            "notes": {c.entrant.name: c.scores.all_notes for c in candidates},
+            "complexity": {c.entrant.name: c.complexities for c in candidates},
+            "se": {c.entrant.name: c.errors for c in candidates},
+            "notes": {
+                c.entrant.name: [without_advice_of(useless, note) for note in c.scores.all_notes]
+                for c in candidates
+            },
         },
     )

@@ -15,9 +15,9 @@ class Recovery(Reported):
     """The result of `recovery`."""
 
     rates: xr.DataArray
-    """(criterion, generator, selected): the fraction of data sets. A tie is shared."""
+    """(criterion, generator, selected): the fraction of data sets. Models of rank 0 share one."""
     se: xr.DataArray
-    """The binomial standard error of each rate."""
+    """The standard error of each rate, from the number of data sets and from the complexities."""
     differences: xr.DataArray
     """(criterion, generator, dataset, model): each model's loss less the generator's, on the
     criterion's own scale. Positive values favour the generator."""
@@ -26,7 +26,7 @@ class Recovery(Reported):
     parameters: dict[str, str]
     """Where each generator's parameters came from."""
     diagnostics: dict[str, Any]
-    """Each model's `k` and complexities, and its `notes`."""
+    """By model: `k`, each `complexity` and its `se`, and `notes`."""
 
     def report(self) -> Report:
         names = self.rates["generator"].values.tolist()

@@ -34,6 +34,11 @@ LABELS = {
 }
 
 
+def in_words(cause: Exception | str) -> str:
+    known = isinstance(cause, MDLError | str)
+    return str(cause) if known else f"{type(cause).__name__}: {str(cause)[:300]}"
+
+
 @dataclass
 class Scores:
     cells: dict[str, float] = field(default_factory=dict)
@@ -41,7 +46,9 @@ class Scores:
     unsound: set[str] = field(default_factory=set)
     """Criteria whose value is shown but gets no weight."""
     unreliable: set[str] = field(default_factory=set)
-    """Those among them whose very computation failed a check, which are never ranked."""
+    """Those among them whose very computation failed a check, which a table leaves empty."""
+    refused: set[str] = field(default_factory=set)
+    """Criteria that the model cannot have, whether or not they were asked for."""
     fit: Fit | None = None
     fia: DescriptionLength | None = None
     failures: dict[str, list[str]] = field(default_factory=dict)
@@ -64,9 +71,8 @@ class Scores:
 
     def fail(self, cause: Exception | str, *criteria: str) -> None:
         # A model can make PyTensor or NumPy raise anything, and the rest of the table stands.
-        known = isinstance(cause, MDLError | str)
-        reason = str(cause) if known else f"{type(cause).__name__}: {str(cause)[:300]}"
-        self.failures.setdefault(reason, []).extend(LABELS[c] for c in criteria)
+        self.failures.setdefault(in_words(cause), []).extend(LABELS[c] for c in criteria)
+        self.refused.update(criteria)
 
     @property
     def all_notes(self) -> list[str]:
@@ -75,9 +81,10 @@ class Scores:
 
 
 def score_description_length(
-    scores: Scores, name: str, analyse: Callable[[], Analysis], settings: Settings
+    scores: Scores, entrant: Entrant, analyse: Callable[[], Analysis], settings: Settings
 ) -> None:
     """The fit, FIA and NML."""
+    name = entrant.name
     wanted = [criterion for criterion in ("fia", "nml") if criterion in settings.criteria]
     with (
         scores.attempt(*wanted, "aic", "bic"),
@@ -98,16 +105,23 @@ def score_description_length(
             scores.attempt(criterion),
             progress(f"{name}: {LABELS[criterion]}", None, settings.progressbar),
         ):
-            _add_length(scores, criterion, analysis, settings)
+            _add_length(scores, criterion, entrant, analysis, settings)
+    if scores.fia is not None and "nml" not in wanted:
+        try:
+            nml.check_summable(analysis.structure, entrant.is_fixed)
+        except MDLError:
+            scores.refused.add("nml")
 
 
-def _add_length(scores: Scores, criterion: str, analysis: Analysis, settings: Settings) -> None:
+def _add_length(
+    scores: Scores, criterion: str, entrant: Entrant, analysis: Analysis, settings: Settings
+) -> None:
     if criterion == "fia":
         result = estimate_fia(analysis, settings.tol or volume.DEFAULT_TOL, settings.cores)
         scores.fia, scores.cells["complexity"] = result, result.complexity
     else:
         result = nml.estimate_nml(
-            analysis, settings.tol or nml.DEFAULT_TOL, settings.cores, NML_WORK
+            analysis, entrant.is_fixed, settings.tol or nml.DEFAULT_TOL, settings.cores, NML_WORK
         )
         scores.cells["nml_complexity"] = result.complexity
     scores.cells |= {criterion: result.value, f"{criterion}_se": result.se}

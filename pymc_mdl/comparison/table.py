@@ -14,8 +14,9 @@ from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.geometry.analysis import Analysis
+from pymc_mdl.criteria.history import Task
 from pymc_mdl.criteria.loo_points import LOO_UNITS
-from pymc_mdl.criteria.same_data import check_same_data
+from pymc_mdl.criteria.same_data import check_same_data, unchecked_data
 
 
 class Comparison(ReportedFrame):
@@ -37,6 +38,7 @@ def compare(
     rank_by: str = "auto",
     loo_unit: str = "auto",
     potentials: Mapping[str, Any] | None = None,
+    task: Task | Mapping[str, Task] | None = None,
     tol: float | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -56,6 +58,8 @@ def compare(
         Any of "fia", "nml", "evidence" and "loo". AIC and BIC are always given.
     bounds, potentials : dict, optional
         By model name, each as in `jeffreys_volume`; or one such dict for all models.
+    task : callable or dict, optional
+        As in `nml`, for all models or by model name.
     rank_by : str
         A criterion, or "auto" for the first of NML, FIA, evidence and LOO that is sound for all.
     loo_unit : {"auto", "observation", "trial"}
@@ -73,7 +77,7 @@ def compare(
     """
     settings = Settings.checked(criteria, tol, progressbar, cores)
     check_ranking(settings, rank_by, loo_unit)
-    entrants = read_entrants(models, bounds, potentials, random_seed)
+    entrants = read_entrants(models, bounds, potentials, task, random_seed)
     traces = by_model("traces", traces, models)
     return tabulate(entrants, Entrant.analysis, traces, settings, rank_by, loo_unit)
 
@@ -101,9 +105,15 @@ def tabulate(
         unit, frame, notes = score_posteriors(scores, entrants, traces, orders, settings, loo_unit)
     for entrant in entrants:
         own = scores[entrant.name]
-        score_description_length(own, entrant.name, partial(analyse, entrant), settings)
+        score_description_length(own, entrant, partial(analyse, entrant), settings)
+    unchecked = unchecked_data(list(scores), orders)
     ranked = ranked_table(scores, rank_by, settings.criteria)
-    attrs = {**ranked.attrs, "loo_unit": unit, "criteria": settings.criteria}
-    table = Comparison(ranked).sealed({**attrs, "notes": [*notes, *attrs["notes"]]})
+    attrs = {
+        **ranked.attrs,
+        "loo_unit": unit,
+        "criteria": settings.criteria,
+        "unchecked": unchecked,
+    }
+    table = Comparison(ranked).sealed({**attrs, "notes": [*unchecked, *notes, *attrs["notes"]]})
     table.loo_comparison = frame
     return table

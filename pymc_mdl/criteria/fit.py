@@ -25,7 +25,7 @@ class Fit:
     point: dict[str, Any]
     k: int | None
     n: int
-    """The number of trials."""
+    """BIC's N: the number of trials of counts, and of scalar values otherwise."""
     diagnostics: dict[str, Any]
     notes: tuple[str, ...] = ()
 
@@ -82,7 +82,7 @@ def estimate_fit(analysis: Analysis) -> Fit:
     structure = analysis.structure
     if not analysis.has_data:
         diagnostics = {"converged": True, "on_boundary": ()}
-        return Fit(math.nan, {}, structure.k, structure.trials, diagnostics, (NO_DATA,))
+        return Fit(math.nan, {}, structure.k, structure.sample_size, diagnostics, (NO_DATA,))
     log_likelihood = analysis.log_likelihood
     values = structure.values(analysis.theta[:, None])
     point = {name: x[0].item() if x.ndim == 1 else x[0].copy() for name, x in values.items()}
@@ -102,7 +102,7 @@ def estimate_fit(analysis: Analysis) -> Fit:
         log_likelihood,
         point,
         structure.k,
-        structure.trials,
+        structure.sample_size,
         {"converged": converged, "on_boundary": tuple(on_boundary)},
         () if converged else (unfinished,),
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.arguments import check_choice, check_tol
 from pymc_mdl.core.errors import MDLError, NotRegularError
 from pymc_mdl.core.notes import warn_if_unsound
@@ -22,7 +23,7 @@ from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.settling import Settled, cut_further, thorough_proposal
 from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.geometry.swapping import check_swappable
+from pymc_mdl.criteria.history import Task, check_history, declares_fixed
 from pymc_mdl.criteria.nml_exact import exact_complexity
 from pymc_mdl.criteria.nml_sampled import sampled_complexity
 from pymc_mdl.criteria.precision import Total, add_up
@@ -42,6 +43,7 @@ def nml(
     method: str = "auto",
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    task: Task | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -55,6 +57,9 @@ def nml(
     ----------
     method : {"auto", "sample"}
         ``"sample"`` samples even where the sum could be exact.
+    task : callable, optional
+        ``lambda responses, rng: {}`` declares that no input follows from earlier responses, where
+        the data suggest otherwise.
 
     The other keywords are those of `jeffreys_volume`.
 
@@ -68,7 +73,8 @@ def nml(
     check_choice("method", method, ("auto", "sample"))
     with progress("NML", None, progressbar):
         analysis = Analysis.of(model, bounds, potentials, random_seed)
-        result = estimate_nml(analysis, tol, cores, MAX_WORK, method == "auto")
+        is_fixed = declares_fixed(analysis.structure.description, task)
+        result = estimate_nml(analysis, is_fixed, tol, cores, MAX_WORK, method == "auto")
         return warn_if_unsound(_with_cut_shift(result, analysis, cores))
 
 
@@ -91,11 +97,15 @@ def _with_cut_shift(
 
 
 def estimate_nml(
-    analysis: Analysis, tol: float, cores: int | None, max_work: float, exact: bool = True
+    analysis: Analysis,
+    is_fixed: bool,
+    tol: float,
+    cores: int | None,
+    max_work: float,
+    exact: bool = True,
 ) -> DescriptionLength:
     structure = analysis.structure
-    check_discrete(structure)
-    check_swappable(structure, "NML")
+    doubts = check_summable(structure, is_fixed)
     fit = estimate_fit(analysis)
     total, region = nml_complexity(analysis, tol, cores, max_work, exact)
     return DescriptionLength(
@@ -106,19 +116,27 @@ def estimate_nml(
         k=structure.k or 0,
         region=region,
         sound=fit.sound and not total.problems,
-        notes=fit.notes + total.problems + region.notes,
+        notes=doubts + fit.notes + total.problems + region.notes,
         diagnostics={**fit.diagnostics, **total.diagnostics},
     )
 
 
-def check_discrete(structure: Structure) -> None:
+def check_summable(structure: Structure, is_fixed: bool) -> tuple[str, ...]:
+    """Refuse a model that has no NML. Returns any notes on its design."""
+    _check_discrete(structure)
+    return structure.remembered(
+        "history", lambda: check_history(structure.description, "NML", is_fixed)
+    )
+
+
+def _check_discrete(structure: Structure) -> None:
     for component in structure.likelihood.densities:
         if component.term.observed is None:
             raise component.term.information
         if component.term.is_continuous:
             raise NotRegularError(
                 f"NML sums over all possible data sets, and {component.term.name!r} is continuous. "
-                "Use FIA with bounds=, or the evidence."
+                + instead("fia", "evidence", "loo")
             )
 
 

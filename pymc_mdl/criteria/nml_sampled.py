@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.geometry.block import Block
@@ -53,7 +54,7 @@ def sampled_complexity(
 def _too_large(needed: float, most: int) -> TooLargeError:
     return TooLargeError(
         f"NML would take about {needed:,.0f} simulated fits, past the limit of {most:,} for "
-        "a model of this size. Call mdl.nml with a larger tol, or use FIA."
+        "a model of this size. Call mdl.nml with a larger tol. " + instead("fia")
     )
 
 

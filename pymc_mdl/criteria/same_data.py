@@ -1,6 +1,6 @@
 """Checks that models describe the same observations, and lines those observations up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -136,6 +136,16 @@ def _difference(first: list[_Piece], second: list[_Piece]) -> str:
         f"the observed values differ ({names[0]} against {names[1]}). Give every model the same "
         "data on the same scale: for a model of log(y), observe y with a LogNormal instead."
     )
+
+
+def unchecked_data(names: Sequence[str], orders: Orders) -> list[str]:
+    """A note on the models that `check_same_data` had to let through."""
+    unseen = ", ".join(repr(name) for name in names if name not in orders)
+    note = (
+        f"The data of {unseen} are inside a Potential and could not be checked against the other "
+        "models'. Make sure that all have the same data, and keep the likelihood's constants."
+    )
+    return [note] if unseen and len(names) > 1 else []
 
 
 def check_same_data(descriptions: Mapping[str, ModelDescription]) -> Orders:

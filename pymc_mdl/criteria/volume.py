@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.arguments import check_count, check_tol
 from pymc_mdl.core.errors import MDLError, NotRegularError
 from pymc_mdl.core.notes import warn_if_unsound
@@ -197,7 +198,7 @@ def _check_fibres(sample: Sample) -> None:
     if not sample.is_empty and sample.weights @ (sample.signs < 0) > 0.25:
         raise NotRegularError(
             "The parameters that trade off form closed or bent curves, so the volume of the "
-            "distributions is not known. Remove the redundancy, or use NML or the evidence."
+            "distributions is not known. Remove the redundancy. " + instead("nml", "evidence")
         )
 
 

@@ -1,16 +1,17 @@
 """Any family of PyMC models, scored at each size."""
 
 import math
+import pickle
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
 import pandas as pd
 
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, UnsoundEstimateWarning, UnsupportedModelError
+from pymc_mdl.core.packing import pack
 from pymc_mdl.core.penalties import bic
 from pymc_mdl.core.seeds import RandomSeed, root_seed
 from pymc_mdl.curves.curve import Curve, assemble, loss_of
@@ -27,7 +28,7 @@ COLUMNS = {
     "fia": ["complexity", "fia", "fia_se"],
     "nml": ["nml", "nml_se"],
     "evidence": ["log_evidence", "evidence_se"],
-    "loo": ["elpd_loo", "p_loo"],
+    "loo": ["elpd_loo", "elpd_mcse", "p_loo"],
     "aic": ["aic"],
     "bic": ["bic"],
 }
@@ -49,11 +50,10 @@ class ScanFit:
         return self.model
 
     def __getstate__(self) -> bytes:
-        # The standard pickler cannot write a PyMC model.
-        return cloudpickle.dumps(vars(self))
+        return pack(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+        vars(self).update(pickle.loads(state))
 
 
 def scan(
@@ -65,6 +65,7 @@ def scan(
     bounds: Bounds | Callable[[int], Bounds | None] | None = None,
     loo_unit: str = "auto",
     potentials: Mapping[str, str] | None = None,
+    task: Callable[..., Mapping[str, Any]] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -83,7 +84,7 @@ def scan(
         more. It skips sizes for AIC and BIC only: the other penalties are unknown until computed.
     bounds : dict or callable, optional
         ``{"parameter": (low, high)}`` for every size, or a function of the size that returns it.
-    loo_unit, potentials, random_seed, progressbar, cores
+    loo_unit, potentials, task, random_seed, progressbar, cores
         As in ``compare``.
 
     Returns
@@ -100,8 +101,10 @@ def scan(
     ...     return model
     >>> mdl.curves.scan(polynomial, range(6)).best
     """
+    from pymc_mdl.comparison.ranking import errors, losses
     from pymc_mdl.comparison.table import compare
-    from pymc_mdl.criteria.same_data import check_same_data
+    from pymc_mdl.comparison.ties import ranks
+    from pymc_mdl.criteria.same_data import check_same_data, unchecked_data
     from pymc_mdl.graph.reading import read_model
 
     check_choice("criterion", criterion, COLUMNS)
@@ -110,11 +113,18 @@ def scan(
     if not callable(build):
         raise ArgumentError("build must be a function that takes a size and returns a pm.Model.")
     criteria, seed = tuple(dict.fromkeys([criterion, *COUNTING])), root_seed(random_seed)
-    columns = ["k", "log_lik", *(column for name in criteria for column in COLUMNS[name]), "notes"]
+    columns = [
+        "k",
+        "log_lik",
+        *(column for name in criteria for column in COLUMNS[name]),
+        "unsound",
+        "notes",
+    ]
     models: dict[int, pm.Model] = {}
     rows: dict[int, dict[str, Any]] = {}
     unsound: list[int] = []
     sample_sizes: list[int] = []
+    unchecked: list[str] = []
 
     def score(batch: list[int]) -> dict[int, float]:
         for size in batch:
@@ -122,7 +132,9 @@ def scan(
         names = {size: f"size {size}" for size in batch}
         if rows:
             pair = [next(iter(rows)), *batch]
-            check_same_data({f"size {s}": read_model(models[s], potentials) for s in pair})
+            read = {f"size {s}": read_model(models[s], potentials) for s in pair}
+            orders = check_same_data(read)
+            unchecked[:] = unchecked or unchecked_data(list(read), orders)
         limits = {names[size]: bounds(size) if callable(bounds) else bounds for size in batch}
         table = compare(
             {names[size]: models[size] for size in batch},
@@ -130,15 +142,17 @@ def scan(
             bounds={name: limit for name, limit in limits.items() if limit} or None,
             loo_unit=loo_unit,
             potentials=potentials,
+            task=task,
             random_seed=seed,
             progressbar=progressbar,
             cores=cores,
         )
         for size, name in names.items():
             rows[size] = {column: table.at[name, column] for column in columns}
-            if criterion in table.attrs["unsound"].get(name, ()):
+            if criterion in rows[size]["unsound"].split(", "):
                 unsound.append(size)
         # As within one call of compare, BIC has one N for all the models.
+        unchecked[:] = unchecked or table.attrs["unchecked"]
         sample_sizes.append(table.attrs["n"])
         for row in rows.values():
             if not pd.isna(row["bic"]):
@@ -160,11 +174,14 @@ def scan(
         score(asked)
         if search == "bounded":
             notes.append(f"No size can be ruled out for {criterion} without scoring it.")
-    notes += _doubts(rows, criterion, sorted(unsound))
+    notes += unchecked + _doubts(rows, criterion, sorted(unsound))
     fits = {size: ScanFit(float(row["log_lik"]), models[size]) for size, row in rows.items()}
+    frame = pd.DataFrame.from_dict(rows, orient="index").sort_index()
+    frame = frame[loss_of(frame, criterion).notna()]
+    tied = ranks(losses(frame, criterion).to_numpy(float), errors(frame, criterion)) == 0
     return assemble(
         rows, fits, criterion=criterion, search=search, sizes=asked, proven=False, notes=notes
-    )
+    )  # BEST
 
 
 def _build_new(

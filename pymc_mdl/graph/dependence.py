@@ -1,54 +1,19 @@
-"""What a model's graph reveals: random effects, possible jumps, and data hidden in constants."""
+"""Which parts of a graph depend on an input, and whether they may jump with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import pytensor.scalar as ps
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import toposort, walk
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import Shape, Shape_i
 
 from pymc_mdl.graph.batched.rules import is_numeric
-from pymc_mdl.graph.description import FreeVariable, ModelDescription
-from pymc_mdl.graph.support import limit_graphs
-from pymc_mdl.numerics.lags import echoes
 
 _STEPS = ps.Floor | ps.Ceil | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
 _ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
-
-
-def pooled_by_prior(description: ModelDescription) -> tuple[str, str] | None:
-    """A variable outside the likelihood and the effects whose prior it sets, if there are such."""
-    used = [variable for variable in description.in_likelihood if not variable.imputed]
-    children: dict[FreeVariable, list[FreeVariable]] = {}
-    for variable in used:
-        limits = [x for _, x in limit_graphs(variable) if isinstance(x, Variable)]
-        inputs = variable.rv.owner.inputs
-        # An Op holds its limits broadcast, so they are told apart by what they are made from.
-        cores = {_without_broadcasts(x) for x in limits}
-        shaping = [x for x in inputs if _without_broadcasts(x) not in cores]
-        for parent in description.depended_on(shaping):
-            if parent not in used:
-                children.setdefault(parent, []).append(variable)
-    for potential in description.potentials_with("prior"):
-        tied = description.depended_on([potential.value])
-        for parent in (variable for variable in tied if variable not in used):
-            children.setdefault(parent, []).extend(
-                variable for variable in tied if variable in used
-            )
-    for parent, effects in children.items():
-        if sum(effect.size for effect in set(effects)) > 1:
-            return parent.name, effects[0].name
-    return None
-
-
-def _without_broadcasts(x: Variable) -> Variable:
-    while x.owner is not None and type(x.owner.op).__name__ in ("DimShuffle", "Alloc"):
-        x = x.owner.inputs[0]
-    return x
 
 
 def _moving_nodes(graphs: Sequence[Variable], sources: Sequence[Variable]) -> Iterator:
@@ -86,25 +51,17 @@ def has_log_gamma(graph: Variable, source: Variable) -> bool:
     return any(isinstance(getattr(node.op, "scalar_op", None), ps.GammaLn) for node in nodes)
 
 
-def _value_inputs(x: Variable) -> list[Variable]:
+def value_inputs(x: Variable) -> list[Variable]:
     """The inputs that matter for more than their shape."""
     if x.owner is None or isinstance(x.owner.op, Shape | Shape_i):
         return []
     return x.owner.inputs[isinstance(getattr(x.owner.op, "scalar_op", None), ps.Second) :]
 
 
-def hidden_observations(
-    description: ModelDescription, graphs: Sequence[Variable], ignored: Sequence[Variable] = ()
-) -> tuple[str, str] | None:
-    """An observed variable that the graphs use as a predictor, and how; None if there is none."""
-    roots = [x for x in walk(graphs, _value_inputs) if x.owner is None and x not in ignored]
-    for observed in description.observed:
-        if observed.value in roots:
-            return observed.name, "is itself a predictor of other observations"
-        data = description.values[observed.value]
-        for root in roots:
-            array = root.data if isinstance(root, Constant) else description.values.get(root)
-            if is_numeric(root) and array is not None and echoes(np.asarray(array), data):
-                holder = f"{root.name!r}" if root.name else "a constant"
-                return observed.name, f"is repeated, as it is or shifted, in {holder}"
-    return None
+def moved_by(graphs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
+    """The sources, and all in the graphs whose values depend on more of them than their shapes."""
+    moving = set(sources)
+    for node in toposort(graphs):
+        if not moving.isdisjoint(value_inputs(node.outputs[0])):
+            moving.update(node.outputs)
+    return moving

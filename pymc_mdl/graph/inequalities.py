@@ -67,6 +67,8 @@ def required_slacks(variable: Variable, goal: Goal = "finite") -> list[Variable 
         two_valued and isinstance(scalar_op, _NEEDS_ALL[goal] | ps.Cast | ps.Identity)
     ):
         parts = [(x, goal) for x in inputs]
+    elif isinstance(scalar_op, ps.Second):
+        parts = [(inputs[1], goal)]
     elif isinstance(scalar_op, ps.Invert) and variable.dtype == "bool":
         parts = [(inputs[0], "false" if goal == "true" else "true")]
     elif isinstance(scalar_op, ps.Log) and goal == "finite":

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
@@ -16,7 +17,7 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import AmbiguousPotentialError, ArgumentError
 from pymc_mdl.graph.batched.scalars import scalar_kernel
-from pymc_mdl.graph.description import Potential, Role
+from pymc_mdl.graph.description import Potential
 
 INDICATOR = {0.0, -np.inf}
 REARRANGING = DimShuffle | Reshape | SpecifyShape | Subtensor | AdvancedSubtensor | Alloc | ViewOp
@@ -69,19 +70,21 @@ def classify_potentials(
                 "Correct the name or leave it out."
             )
 
-    def role_of(name: str, graph: Variable) -> Role:
-        if stated.get(name) == "likelihood":
-            return "likelihood"
-        values = possible_values(graph)
-        if values is not None and values <= INDICATOR:
-            return "constraint"
-        if name in stated:
-            return "prior"
-        if not has_observed:
-            return "likelihood"
+    roles: dict[str, Any] = dict(stated)
+    for name, graph in graphs.items():
+        if roles.get(name) != "likelihood" and (possible_values(graph) or {np.nan}) <= INDICATOR:
+            roles[name] = "constraint"
+    unknown = [name for name in graphs if name not in roles]
+    if len(unknown) > 1:
+        raise AmbiguousPotentialError(
+            f"Each of the Potentials {unknown} could be part of the prior or of the likelihood. "
+            f"Say which is which, as in potentials={{{unknown[0]!r}: 'likelihood', "
+            f"{unknown[1]!r}: 'prior'}}."
+        )
+    if unknown and (has_observed or "likelihood" in roles.values()):
+        [name] = unknown
         raise AmbiguousPotentialError(
             f"The Potential {name!r} could be part of the prior or of the likelihood. Say which: "
             f"potentials={{{name!r}: 'prior'}} or {{{name!r}: 'likelihood'}}."
         )
-
-    return tuple(Potential(name, graph, role_of(name, graph)) for name, graph in graphs.items())
+    return tuple(Potential(name, x, roles.get(name, "likelihood")) for name, x in graphs.items())

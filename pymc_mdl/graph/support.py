@@ -15,6 +15,7 @@ from pymc_mdl.graph.batched import evaluate
 from pymc_mdl.graph.bounds import Bounds, checked_bounds
 from pymc_mdl.graph.coordinates import Coordinates, Parameter, support_transforms
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
+from pymc_mdl.graph.exclusions import exclusion
 from pymc_mdl.graph.inequalities import required_slacks
 from pymc_mdl.graph.prior_range import found_support, has_known_support
 from pymc_mdl.graph.tangents import Direction, NoDerivativeError, or_zero
@@ -42,12 +43,15 @@ def limit_graphs(variable: FreeVariable) -> list[tuple[bool, Any]]:
     return [(is_upper, limit) for is_upper, limit in limits if limit is not None]
 
 
+def _constraints(description: ModelDescription) -> list[tuple[Variable, bool]]:
+    """Each Potential's excluding part, and whether the user wrote it as a constraint."""
+    parts = [(exclusion(description, p), p.role == "constraint") for p in description.potentials]
+    return [(graph, stated) for graph, stated in parts if graph is not None]
+
+
 def region_variables(description: ModelDescription) -> list[FreeVariable]:
     """The likelihood's variables, and those that bound or constrain them."""
-    constraints = [
-        set(description.depended_on([potential.value]))
-        for potential in description.potentials_with("constraint")
-    ]
+    constraints = [set(description.depended_on([graph])) for graph, _ in _constraints(description)]
     chosen: set[FreeVariable] = set()
     pending = list(description.in_likelihood)
     while pending:
@@ -69,6 +73,8 @@ class Indicator:
     graph: Variable
     positions: np.ndarray
     holds: Callable[[np.ndarray], np.ndarray]
+    stated: bool
+    """Otherwise it is read from a prior's Potential, and may well hold everywhere."""
 
 
 @dataclass(frozen=True)
@@ -104,9 +110,12 @@ class _SupportReader:
             if parameter.variable.name in bounds:
                 self.read_bounds(parameter, bounds[parameter.variable.name])
         charted = {parameter.variable for parameter in self.coordinates.parameters}
-        for potential in self.description.potentials_with("constraint"):
-            if charted.issuperset(self.description.depended_on([potential.value])):
-                self.read_constraint(potential.value)
+        for graph, stated in _constraints(self.description):
+            if charted.issuperset(self.description.depended_on([graph])):
+                self.read_constraint(graph, stated)
+        for potential in self.description.potentials_with("prior"):
+            # It also excludes wherever it is undefined, as log(b - a) does.
+            self.add_indicator(potential.value, stated=False)
         for parameter in self.coordinates.parameters:
             if parameter.kind == "simplex":
                 self.read_simplex(parameter)
@@ -207,7 +216,7 @@ class _SupportReader:
         value = parameter.variable.value
         self.read_constraint(pt.switch((value >= limits[0]) & (value <= limits[1]), 0, -np.inf))
 
-    def read_constraint(self, graph: Variable) -> None:
+    def read_constraint(self, graph: Variable, stated: bool = True) -> None:
         complete = True
         for slack in required_slacks(graph):
             try:
@@ -222,7 +231,7 @@ class _SupportReader:
             for slope, intercept in zip(slopes[..., 0], intercepts, strict=True):
                 self.require(-slope, intercept)
         if not complete:
-            self.add_indicator(graph)
+            self.add_indicator(graph, stated)
 
     def read_simplex(self, parameter: Parameter) -> None:
         """Each partial sum leaves room for the least that the later entries can be."""
@@ -232,7 +241,7 @@ class _SupportReader:
                 row[entries[:count]] = 1
                 self.require(row, 1 - self.box[0, entries[count:]].clip(0).sum())
 
-    def add_indicator(self, log_weight: Variable) -> None:
+    def add_indicator(self, log_weight: Variable, stated: bool = True) -> None:
         involved = self.description.depended_on([log_weight])
         parameters = [p for p in self.coordinates.parameters if p.variable in involved]
         if len(parameters) < len(involved):
@@ -242,5 +251,5 @@ class _SupportReader:
         function = self.description.compile([self.coordinates.theta], [pt.all(graph > -np.inf)])
         positions = np.concatenate([np.zeros(0, int), *(p.positions.ravel() for p in parameters)])
         self.indicators.append(
-            Indicator(graph, positions, lambda theta: function(theta[:, None])[0][0])
+            Indicator(graph, positions, lambda theta: function(theta[:, None])[0][0], stated)
         )

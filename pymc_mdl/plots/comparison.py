@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pymc_mdl.comparison.ranking import NATS, VALUE_COLUMNS, losses
+from pymc_mdl.comparison.ranking import NATS, VALUE_COLUMNS, losses, unsound_in
 from pymc_mdl.comparison.scores import LABELS
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.plots.canvas import Canvas, inches, wrapped
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 COMPLEXITIES = {"fia": "complexity", "nml": "nml_complexity"}
 NEEDED = (
-    *("log_lik", "fia_se", "nml_se", "evidence_se", "dse"),
+    *("log_lik", "fia_se", "nml_se", "evidence_se", "dse", "unsound"),
     *COMPLEXITIES.values(),
     *VALUE_COLUMNS.values(),
     *(f"{criterion}_weight" for criterion in LABELS),
@@ -56,7 +56,7 @@ def plot_compare(
     panels = ["parts"] * bool(split) + criteria
     widths = [3.0 if panel == "parts" else 1.35 for panel in panels]
     caption = ["Nats behind each criterion's best model, ± 1 standard error. Lower is better."]
-    if any(_unsound(table, criterion).any() for criterion in criteria):
+    if any(unsound_in(table, criterion).any() for criterion in criteria):
         caption.append("* Unsound: see the table's notes.")
     collection = canvas.open(
         {"panel": panels},
@@ -71,7 +71,7 @@ def plot_compare(
     for panel in panels:
         target = collection.get_target("panels", {"panel": panel})
         if panel in behind:
-            _draw_criterion(canvas, panel, *behind[panel], _unsound(table, panel), reach, target)
+            _draw_criterion(canvas, panel, *behind[panel], unsound_in(table, panel), reach, target)
         elif split:
             _draw_parts(canvas, table, split, target)
         shown = panel == panels[0] or "col_wrap" in pc_kwargs
@@ -100,11 +100,6 @@ def _criterion_to_split(table: pd.DataFrame) -> str | None:
         if table[c].count()
     }
     return max(counts, key=counts.__getitem__, default=None)
-
-
-def _unsound(table: pd.DataFrame, criterion: str) -> pd.Series:
-    # Read from the columns, which outlast slicing and saving as the attrs do not.
-    return table[VALUE_COLUMNS[criterion]].notna() & table[f"{criterion}_weight"].isna()
 
 
 def _finite(values: pd.Series) -> pd.Series:
@@ -159,7 +154,7 @@ def _draw_parts(canvas: Canvas, table: pd.DataFrame, criterion: str, target: Any
     totals = misfits + table[COMPLEXITIES[criterion]]
     low, high = min(0, _finite(totals).min()), max(1, _finite(totals).max(), _finite(misfits).max())
     span = high - low
-    rows = zip(misfits, totals, _unsound(table, criterion), strict=True)
+    rows = zip(misfits, totals, unsound_in(table, criterion), strict=True)
     for row, (misfit, total, doubted) in enumerate(rows):
         if np.isfinite(misfit):
             canvas.box((0, misfit), (-row - 0.3, 0.3 - row), target, color=canvas.blue)

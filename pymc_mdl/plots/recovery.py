@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pymc_mdl.comparison.ranking import NATS, TIE
+from pymc_mdl.comparison.ranking import NATS
 from pymc_mdl.comparison.recovery import Recovery
 from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.ties import margin
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.plots.canvas import Canvas, inches, wrapped
 
@@ -81,7 +82,9 @@ def plot_recovery(
         columns, labels = list(range(len(names))), [canvas.literal(name) for name in names]
         canvas.draw.xticks(columns, labels, matrix, rotation=0 if upright else 90)
         canvas.draw.title(LABELS[criterion], matrix)
-        _draw_leads(canvas, leads[criterion], edges, histograms)
+        errors = [se.get(criterion, 0.0) for se in result.diagnostics.get("se", {}).values()]
+        tie = float(margin(*sorted([0.0, 0.0, *errors])[-2:]))
+        _draw_leads(canvas, leads[criterion], tie, edges, histograms)
         for target in targets:
             canvas.name_rows(names, target, shown=criterion == criteria[0])
             if criterion == criteria[0]:
@@ -115,12 +118,14 @@ def _draw_rates(canvas: Canvas, rates: np.ndarray, target: Any) -> None:
     canvas.draw.xlabel("selected", target)
 
 
-def _draw_leads(canvas: Canvas, leads: np.ndarray, edges: np.ndarray, target: Any) -> None:
+def _draw_leads(
+    canvas: Canvas, leads: np.ndarray, tie: float, edges: np.ndarray, target: Any
+) -> None:
     zero = int(np.searchsorted(edges, 0))
     for row, lead in enumerate(leads):
-        decided = np.arcsinh(lead[abs(lead) > TIE]).clip(edges[0], edges[-1])
+        decided = np.arcsinh(lead[abs(lead) > tie]).clip(edges[0], edges[-1])
         counts = np.histogram(decided, edges)[0].astype(float)
-        counts[zero - 1 : zero + 1] += (abs(lead) <= TIE).sum() / 2
+        counts[zero - 1 : zero + 1] += (abs(lead) <= tie).sum() / 2
         heights, base = 0.85 * counts / max(counts.max(), 1), -row - 0.42
         canvas.draw.hline(base, target, color="lightgray", width=0.5)
         canvas.bars(edges[: zero + 1], heights[:zero], target, base, color=canvas.accent)

@@ -194,7 +194,7 @@ def test_a_cell_that_fails_leaves_the_rest():
     )
     table = mdl.compare({"pooled": pooled, "free": ref.binomial(10, [2, 7])}, **QUICK)
     assert table.loc["pooled", ["rank", "k", "log_lik", "fia", "nml", "aic", "bic"]].isna().all()
-    assert "hierarchical" in table.at["pooled", "notes"] and table.at["free", "rank"] == 0
+    assert "hierarchical" in table.at["pooled", "notes"] and table.at["free", "nml"] > 0
 
 
 def test_disagreement_is_stated():

@@ -25,7 +25,7 @@ from pymc_mdl.numerics.gram import gram
 MAX_COUPLED = 100
 UNBOUNDED = (
     "The likelihood is unbounded: it grows for ever as a scale shrinks around some observations. "
-    "Keep that scale away from zero with bounds=, or compare the model by evidence and LOO."
+    f"Keep that scale away from zero with bounds=. {REMEDY}"
 )
 
 

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NoPointFitError, TooLargeError
 from pymc_mdl.fisher.likelihood import Likelihood
 from pymc_mdl.graph.coordinates import Coordinates
-from pymc_mdl.graph.dependence import pooled_by_prior
 from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.pooling import pooled_by_prior
 from pymc_mdl.graph.support import region_variables
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.jumps import has_jump
 
 MAX_PARAMETERS = 1000
-REMEDY = "Compare the model by evidence and LOO."
+REMEDY = instead("evidence", "loo")
 
 
 def hierarchical(cause: str, effects: str) -> NoPointFitError:
@@ -28,12 +29,12 @@ def check_variables(description: ModelDescription) -> None:
         if variable.imputed:
             raise NoPointFitError(
                 f"The likelihood needs the missing values {variable.name!r}, which are not "
-                f"parameters. Drop the incomplete rows, or compare the model by evidence and LOO."
+                f"parameters. Drop the incomplete rows. {REMEDY}"
             )
         if variable.discrete:
             raise NoPointFitError(
                 f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
-                f"Sum it out of the likelihood, or compare the model by evidence and LOO."
+                f"Sum it out of the likelihood. {REMEDY}"
             )
     if pooled := pooled_by_prior(description):
         raise hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
@@ -41,7 +42,7 @@ def check_variables(description: ModelDescription) -> None:
     if size > MAX_PARAMETERS:
         raise TooLargeError(
             f"{size} parameters are past the limit of {MAX_PARAMETERS}. Use compare_each "
-            f"for separate participants, or compare the model by evidence and LOO."
+            f"for separate participants. {REMEDY}"
         )
 
 

@@ -23,12 +23,19 @@ from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.new_data import check_shapes
 from pymc_mdl.graph.observations import observations_of
 from pymc_mdl.graph.prior_range import rough_quantiles
-from pymc_mdl.graph.support import read_support
+from pymc_mdl.graph.support import Indicator, read_support
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.cube import Cube
 
 MAX_JACOBIAN = 2 * 10**7
 """Parameters times observations."""
+
+
+def _excludes_any(indicator: Indicator, cube: Cube) -> bool:
+    rng = np.random.default_rng(0)
+    x = cube.scatter(2048, rng)
+    theta, _, log_jacobian = cube.chart.place(np.hstack([x, cube.everyday(x, rng)]))
+    return not indicator.holds(theta[:, np.isfinite(log_jacobian)]).all()
 
 
 class Structure:
@@ -75,7 +82,8 @@ class Structure:
             check_continuity(self.likelihood, self.coordinates, whole.chart, x)
         self.likelihood = self.likelihood.merged(self.size)
         pattern = self.likelihood.dependence(probes[:, :16])
-        ties = [np.isin(np.arange(self.size), i.positions) for i in self.support.indicators]
+        indicators = [i for i in self.support.indicators if i.stated or _excludes_any(i, whole)]
+        ties = [np.isin(np.arange(self.size), i.positions) for i in indicators]
         links = csr_array(np.vstack([pattern, limits.links(), *ties]).astype(float))
         count, labels = connected_components(links.T @ links, directed=False)
         for label in range(count):
@@ -84,7 +92,7 @@ class Structure:
             if not groups.any():
                 continue
             cube = Cube(Chart(limits, positions, self.reference), prior, smooth)
-            own = [i for i in self.support.indicators if np.isin(i.positions, positions).all()]
+            own = [i for i in indicators if np.isin(i.positions, positions).all()]
             block = Block(self.description, self.likelihood.restricted(groups), cube, own)
             if not self.has_potential and block.rank < block.size:
                 if found := scaled_effects(block, self.coordinates):
@@ -115,13 +123,22 @@ class Structure:
 
     @cached_property
     def trials(self) -> int:
+        """The volume's N, in which a vector or a series is one observation."""
+        return self._counted(by_value=False)
+
+    @cached_property
+    def sample_size(self) -> int:
+        """BIC's N: scalar values, or trials."""
+        return self._counted(by_value=True)
+
+    def _counted(self, by_value: bool) -> int:
         counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
         total = sum(component.totals.sum() for component in counts)
         entries = {each.variable.name: each for each in observations_of(self.description)}
         for component in self.likelihood.densities:
             own, members = entries.get(component.term.name), component.grouping.members
             if own is None or own.trials is None:
-                total += len(members)
+                total += own.seen.sum() if own and by_value else len(members)
             else:
                 total += (
                     (own.trials[..., 0] if own.has_categories else own.trials).flat[members].sum()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError
 from pymc_mdl.criteria.geometry.affine import (
     MAX_COPIES,
@@ -65,7 +66,7 @@ def _without_reflections(settled: Settled) -> Counted:
     if block.indicators:
         raise NotRegularError(
             "The parameters are redundant and a non-linear constraint ties them, so the volume of "
-            "the distributions is not known. Remove the redundancy, or use NML or the evidence."
+            "the distributions is not known. Remove the redundancy. " + instead("nml", "evidence")
         )
     while (half := _reflected_half(block)) is not None:
         block, copies = block.within(block.chart.limits.narrowed(*half)), 2 * copies
@@ -77,7 +78,7 @@ def _without_reflections(settled: Settled) -> Counted:
     if not element.fibres.steady:
         raise NotRegularError(
             "Which parameters are redundant changes across the region, as under a maximum, so the "
-            "volume of the distributions is not known. Use NML or the evidence."
+            "volume of the distributions is not known. " + instead("nml", "evidence")
         )
     pinned = element.fibres.order[block.rank :]
     for target in spread_points(settled).T[:: max(len(spread_points(settled).T) // 2, 1)]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
 from pymc_mdl.criteria.geometry.block import Block
 from pymc_mdl.criteria.geometry.fitter import Fitter
@@ -16,7 +17,7 @@ STARTS = 4
 def copies_refusal(cause: str) -> NotRegularError:
     return NotRegularError(
         f"Separate parameter values give the same distribution, {cause}. Restrict the parameters "
-        "to one copy with bounds= or an order constraint, or use NML or the evidence."
+        "to one copy with bounds= or an order constraint. " + instead("nml", "evidence")
     )
 
 

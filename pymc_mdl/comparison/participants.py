@@ -1,0 +1,154 @@
+"""Each participant's own models, and which participants share a design."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.comparison.datasets import read_datasets
+from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
+from pymc_mdl.comparison.inputs import Entrant, check_models
+from pymc_mdl.comparison.scores import in_words
+from pymc_mdl.core.errors import ArgumentError, DataError, MDLError
+from pymc_mdl.criteria.history import predictor_graphs
+from pymc_mdl.fisher.counts import cells_of
+from pymc_mdl.graph.batched import Program
+from pymc_mdl.graph.description import ModelDescription, any_values
+from pymc_mdl.graph.new_data import data_names, with_data
+
+type Participant = tuple[Hashable, list[Entrant]]
+type Reader = Callable[..., list[Entrant]]
+
+
+@dataclass
+class Participants:
+    labels: list[Hashable]
+    usable: dict[Hashable, list[Entrant]] = field(default_factory=dict)
+    unusable: dict[Hashable, str] = field(default_factory=dict)
+    """The reason for each."""
+    held_fixed: dict[str, list[str]] = field(default_factory=dict)
+
+    def by_design(self) -> list[list[Participant]]:
+        designs: dict[Hashable, list[Participant]] = {}
+        for label, entrants in self.usable.items():
+            key = tuple((id(e.description.model), _design_key(e.description)) for e in entrants)
+            designs.setdefault(key, []).append((label, entrants))
+        return list(designs.values())
+
+
+def read_participants(models: Any, datasets: Any, read: Reader, with_priors: bool) -> Participants:
+    """`read` turns a dict of PyMC models into entrants. `with_priors` says if priors matter."""
+    check_models(models)
+    builders = {name: model for name, model in models.items() if callable(model)}
+    if not builders:
+        return _swapped_in(read(models), datasets, with_priors)
+    given = _for_builders(datasets)
+    built, unusable = _built(builders, given)
+    others = [name for name in models if name not in builders]
+    finished = read({**models, **next(iter(built.values()))}, only=others)
+    result = Participants(list(given), {label: [] for label in given})
+    if finished:
+        # A function may need more of a data set than the finished models take.
+        known = {name for entrant in finished for name in data_names(entrant.description)}
+        if isinstance(datasets, Mapping):
+            datasets = {label: _narrowed(dataset, known) for label, dataset in datasets.items()}
+        result = _swapped_in(finished, datasets, with_priors)
+    for label, reason in unusable.items():
+        result.usable.pop(label, None)
+        result.unusable[label] = reason
+    for label, swapped in result.usable.items():
+        own = {e.name: e for e in [*read({**models, **built[label]}, only=builders), *swapped]}
+        result.usable[label] = [own[name] for name in models]
+    return result
+
+
+def _for_builders(datasets: Any) -> Mapping[Hashable, Any]:
+    """What each participant's functions receive."""
+    if isinstance(datasets, pd.DataFrame) and not datasets.index.has_duplicates:
+        datasets = dict(datasets.iterrows())
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise ArgumentError(
+            "datasets is empty or not a dict. Pass {label: that participant's data}, or a "
+            "DataFrame with one uniquely labelled row for each."
+        )
+    return datasets
+
+
+def _narrowed(dataset: Any, names: set[str]) -> Any:
+    if not isinstance(dataset, Mapping | pd.DataFrame):
+        return dataset
+    return {name: dataset[name] for name in dataset if name in names}
+
+
+def _built(
+    builders: Mapping[str, Callable], datasets: Mapping[Hashable, Any]
+) -> tuple[dict[Hashable, dict[str, Any]], dict[Hashable, str]]:
+    """Each participant's models, and why the others have none."""
+    built: dict[Hashable, dict[str, Any]] = {}
+    errors: dict[Hashable, Exception] = {}
+    for label, dataset in datasets.items():
+        try:
+            built[label] = {name: build(dataset) for name, build in builders.items()}
+        except Exception as error:  # The user's own code, which can raise anything.
+            errors[label] = error
+    if not built:
+        raise next(iter(errors.values()))
+    for name in builders:
+        made = [own[name] for own in built.values() if own[name] is not None]
+        if len(set(map(id, made))) < len(made):
+            raise ArgumentError(
+                f"The function for {name!r} returned the same model for two participants. Make a "
+                "new pm.Model in each call."
+            )
+    return built, {
+        label: f"A model could not be built. {in_words(e)}" for label, e in errors.items()
+    }
+
+
+def _swapped_in(entrants: list[Entrant], datasets: Any, with_priors: bool) -> Participants:
+    datasets = read_datasets(datasets, entrants)
+    known = {name for entrant in entrants for name in data_names(entrant.description)}
+    names = {name for dataset in datasets.values() for name in dataset} & known
+    result = Participants(list(datasets))
+    for entrant in entrants:
+        check_replaceable(entrant, names)
+        result.held_fixed[entrant.name] = held_fixed(entrant, names)
+    for label, dataset in datasets.items():
+        try:
+            _check_names(dataset, names)
+            own = [replace(e, description=with_data(e.description, dataset)) for e in entrants]
+            result.usable[label] = own
+        except MDLError as error:
+            result.unusable[label] = str(error)
+    for index, entrant in enumerate(entrants):
+        everyone = [own[index].description for own in result.usable.values()]
+        check_scalars(entrant, everyone, with_priors)
+    return result
+
+
+def _check_names(dataset: Mapping[str, Any], names: set[str]) -> None:
+    if set(dataset) != names:
+        raise DataError(
+            f"This data set holds {sorted(dataset)} where the others hold {sorted(names)}. "
+            "Give all the same names."
+        )
+
+
+def _design_key(description: ModelDescription) -> Hashable:
+    """Equal for data sets that have one complexity."""
+
+    def symbolic() -> tuple[list, Program]:
+        graphs = [*predictor_graphs(description), *(p.value for p in description.potentials)]
+        graphs += [variable.rv for variable in description.free]
+        inputs = [x for x in ancestors(graphs) if x in description.values]
+        trials = [cells.trials for cells in map(cells_of, description.observed) if cells]
+        return inputs, Program(trials)
+
+    inputs, trials = description.once("design", symbolic)
+    arrays = [description.values[x] for x in inputs]
+    arrays += trials.bind([], {**description.values, **any_values(description.free)})()
+    shapes = [description.values[observed.value].shape for observed in description.observed]
+    masks = [(name, mask.tobytes()) for name, mask in description.present.items()]
+    return *((a.shape, a.astype(float).tobytes()) for a in arrays), *shapes, *masks
