@@ -117,7 +117,7 @@ def shifted(times, shift):
     [
         lambda y: pm.Uniform("t0", 0, y.min()),
         lambda y: pm.Uniform("t0", 0, 0.95 * y.min()),
-        lambda y: pm.Uniform("t0", 0, y.min() - (1 if y.min() > 1 else 1e-3)),
+        lambda y: pm.Uniform("t0", 0, y.min() - (5 if y.min() > 1 else 0.005)),
         lambda y: pm.Uniform("t0", 0, np.floor(1000 * y.min()) / 1000),
         lambda y: pm.TruncatedNormal("t0", 0.1, 1, lower=0, upper=y.min()),
         lambda y: pm.Beta("share", 1, 1) * y.min(),
