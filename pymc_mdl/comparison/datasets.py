@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
+import xarray as xr
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 
+from pymc_mdl.comparison.dataset_checks import check_datasets
 from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import ArgumentError, HiddenDataError
+from pymc_mdl.core.labels import Axis
 from pymc_mdl.criteria.geometry.swapping import predictors
 from pymc_mdl.fisher.counts import cells_of
+from pymc_mdl.graph.axes import axes_of
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.dependence import hidden_observations
 from pymc_mdl.graph.description import ModelDescription, any_values
@@ -25,11 +29,16 @@ FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one p
 def read_datasets(datasets: Any, entrants: Sequence[Entrant]) -> dict[Hashable, Mapping[str, Any]]:
     if isinstance(datasets, pd.DataFrame):
         datasets = _from_frame(datasets, entrants)
+    if isinstance(datasets, xr.Dataset):
+        raise ArgumentError(
+            "datasets is one xarray Dataset. Split it along its dim of participants, as in "
+            "{p: data.sel(participant=p) for p in data.participant.values}."
+        )
     if not isinstance(datasets, Mapping) or not datasets:
         raise ArgumentError(f"datasets is empty or not a dict. {FORM}")
     known = {name for entrant in entrants for name in data_names(entrant.description)}
     for label, dataset in datasets.items():
-        if not isinstance(dataset, Mapping):
+        if not isinstance(dataset, Mapping | pd.DataFrame):
             raise ArgumentError(f"datasets[{label!r}] is a {type(dataset).__name__}. {FORM}")
     given = {name for dataset in datasets.values() for name in dataset}
     common = [
@@ -42,33 +51,31 @@ def read_datasets(datasets: Any, entrants: Sequence[Entrant]) -> dict[Hashable, 
             f"The data sets name {common[0]!r}, but the models' observed variables and pm.Data are "
             f"{sorted(known)}. Correct the name, or make that input a pm.Data."
         )
-    return dict(datasets)
+    datasets = {label: dict(dataset.items()) for label, dataset in datasets.items()}
+    check_datasets(datasets, entrants)
+    return datasets
 
 
 def _from_frame(frame: pd.DataFrame, entrants: Sequence[Entrant]) -> dict[Hashable, Any]:
     """Each observed vector takes the columns that its coords name."""
+    frame = frame.set_axis(Axis(labels=frame.columns).keys, axis=1)
     if frame.index.has_duplicates or frame.columns.has_duplicates:
         raise ArgumentError("The DataFrame repeats a row or column label. Make each one unique.")
-    headings = {str(column).strip(): column for column in frame.columns}
     columns = {}
     for entrant in entrants:
         for observed in entrant.description.observed:
-            ticks = (
-                entrant.description.model.coords.get(observed.dims[0])
-                if len(observed.dims) == 1
-                else None
-            )
-            absent = [str(tick) for tick in ticks or () if str(tick) not in headings]
+            axes = axes_of(entrant.description, observed.dims)
+            ticks = list(axes[0].keys) if len(axes) == 1 else []
+            absent = [tick for tick in ticks if tick not in frame.columns]
             if not ticks or absent:
                 lacks = f"has no column {absent[0]!r}" if absent else "cannot be matched by coords"
                 raise ArgumentError(
                     f"The DataFrame {lacks} for {observed.name!r} of model {entrant.name!r}. Name "
                     "its columns after the categories, or pass a dict such as mpt_datasets gives."
                 )
-            columns[observed.name] = [headings[str(tick)] for tick in ticks]
-    arrays = {name: frame[own].to_numpy() for name, own in columns.items()}
+            columns[observed.name] = frame[ticks]
     return {
-        label: {name: array[row] for name, array in arrays.items()}
+        label: {name: own.iloc[row] for name, own in columns.items()}
         for row, label in enumerate(frame.index)
     }
 

@@ -4,14 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
+from pymc_mdl.core.labelled import as_floats
+from pymc_mdl.core.labels import Axis, to_partner
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.jeffreys_draws import jeffreys_draws
+from pymc_mdl.graph.axes import parameter_values
 from pymc_mdl.graph.batched import batch
+from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.draws import prior_draws
 
 MAX_PRIOR_NUMBERS = 5e7
@@ -77,25 +82,37 @@ def _prior_points(structure: Structure, count: int, rng: np.random.Generator) ->
     return kept[:, :count]
 
 
+def _given_values(description: ModelDescription, source: Any) -> dict[str, np.ndarray]:
+    """Each variable's values, with the points in one order on the first axis."""
+    values: dict[str, np.ndarray] = {}
+    points: dict[int, tuple[Axis, ...]] = {}
+    is_named = isinstance(source, Mapping | pd.DataFrame | pd.Series)
+    for variable in description.in_likelihood:
+        if not is_named or variable.name not in source:
+            raise ArgumentError(
+                f"parameters gives no value of {variable.name!r}. Pass a trace of this model, or a "
+                "dict with a value, or an array of values, for each free variable."
+            )
+        table = parameter_values(description, variable, "parameters", source[variable.name])
+        shape, spare = table.values.shape, table.values.ndim - len(variable.shape)
+        if shape[spare:] != variable.shape or not table.values.size:
+            raise ArgumentError(
+                f"parameters gives {variable.name!r} the shape {shape}, which must end in "
+                f"{variable.shape}. Put the draws on the first axis."
+            )
+        if table.has_labels and table.values.size > variable.size:
+            first = points.setdefault(spare, table.axes[:spare])
+            table = table.following([*first, *table.axes[spare:]], to_partner)
+        values[variable.name] = as_floats(table.values).reshape(-1, *variable.shape)
+    return values
+
+
 def _given_points(
     structure: Structure, source: Any, count: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, str]:
     is_trace = isinstance(source, xr.DataTree) and "posterior" in source.children
     source = source["posterior"].to_dataset() if is_trace else source
-    values = {}
-    for variable in structure.description.in_likelihood:
-        if not isinstance(source, Mapping) or variable.name not in source:
-            raise ArgumentError(
-                f"parameters gives no value of {variable.name!r}. Pass a trace of this model, or a "
-                "dict with a value, or an array of values, for each free variable."
-            )
-        array = np.asarray(source[variable.name], dtype=float)
-        if array.shape[array.ndim - len(variable.shape) :] != variable.shape or not array.size:
-            raise ArgumentError(
-                f"parameters gives {variable.name!r} the shape {array.shape}, which must end in "
-                f"{variable.shape}. Put the draws on the first axis."
-            )
-        values[variable.name] = array.reshape(-1, *variable.shape)
+    values = _given_values(structure.description, source)
     lengths = {len(array) for array in values.values()} - {1}
     if len(lengths) > 1:
         raise ArgumentError(

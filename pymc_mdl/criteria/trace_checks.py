@@ -1,13 +1,17 @@
 """Refuses a trace that does not belong to the model and its present data."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import xarray as xr
 from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.core.errors import ArgumentError, TraceMismatchError
+from pymc_mdl.core.errors import ArgumentError, DataError, TraceMismatchError
+from pymc_mdl.core.labelled import Labelled
+from pymc_mdl.core.labels import Axis, Order, by_label, listing, to_coords
 from pymc_mdl.criteria.chains import Chains
+from pymc_mdl.graph.axes import traced_axes
 from pymc_mdl.graph.density import Density, joint_density
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 from pymc_mdl.numerics.mixing import effective_size
@@ -29,6 +33,21 @@ def _refusal(cause: str, group: xr.Dataset | None = None, hint: str = "") -> Tra
     return TraceMismatchError(f"The trace does not belong to the model: {cause}. {RESAMPLE}{hint}")
 
 
+def _in_model_order(description: ModelDescription, name: str, held: xr.DataArray) -> np.ndarray:
+    """With any chain and draw first."""
+    ndim = len(set(held.dims) - {"chain", "draw"})
+    wanted, table = traced_axes(description, name, ndim), Labelled.read(name, held)
+    return table.following(wanted, _to_coords).values if len(wanted) == ndim else table.values
+
+
+def _to_coords(what: str, held: Axis, coords: Axis) -> Order:
+    """ArviZ numbers the entries where a model had no coords."""
+    numbered = Axis(labels=range(len(held.keys)))
+    if held.has_labels_of(numbered) and not held.has_labels_of(coords):
+        return by_label(what, held, numbered)
+    return to_coords(what, held, coords)
+
+
 def check_data(description: ModelDescription, groups: Mapping[str, xr.Dataset]) -> None:
     """Compare the data that the trace recorded with the model's."""
     graphs = [v.rv for v in description.free] + [v.rv for v in description.observed]
@@ -44,9 +63,16 @@ def check_data(description: ModelDescription, groups: Mapping[str, xr.Dataset]) 
             then, now = groups[group][name].values, description.values[variable]
             if then.dtype.kind not in "fiub":
                 continue
+            # Trials may have been renamed, and the values tell whether they are the same.
+            with suppress(DataError):
+                then = _in_model_order(description, name, groups[group][name])
             same_size = then.size == now.size
             if not (same_size and np.allclose(then.ravel(), now.ravel(), 1e-6, 0, equal_nan=True)):
                 raise _refusal(f"it was sampled with other values of {name!r}")
+
+
+def _coords(coords: Mapping, variable: FreeVariable) -> str:
+    return "; ".join(listing(coords[d], 6) for d in variable.dims if coords.get(d) is not None)
 
 
 def _values_of(
@@ -55,16 +81,19 @@ def _values_of(
     name = variable.name
     if name not in group or not {"chain", "draw"} <= set(group[name].dims):
         raise _refusal(f"it has no draws of {name!r}", group)
-    draws = group[name].transpose("chain", "draw", ...)
-    if set(draws.dims[2:]) == set(variable.dims):
-        draws = draws.transpose("chain", "draw", *variable.dims)
+    try:
+        draws = _in_model_order(description, name, group[name].transpose("chain", "draw", ...))
+    except DataError as error:
+        raise _refusal(
+            f"the coords of {name!r} are not the model's: "
+            f"{_coords(group[name].indexes, variable)} in it, and "
+            f"{_coords(description.model.coords, variable)} in the model",
+            group,
+            " If only the names differ, change them with assign_coords.",
+        ) from error
     if draws.shape[2:] != variable.shape:
         raise _refusal(f"{name!r} has shape {draws.shape[2:]} in it, not {variable.shape}", group)
-    for dim in set(variable.dims) & set(draws.indexes):
-        ticks, held = description.model.coords.get(dim) or (), list(draws.indexes[dim])
-        if held != list(ticks) and set(held) == set(ticks) and len(set(held)) == len(held):
-            draws = draws.isel({dim: [held.index(tick) for tick in ticks]})
-    return draws.values.reshape(-1, *variable.shape)
+    return draws.reshape(-1, *variable.shape)
 
 
 def read_draws(density: Density, group: xr.Dataset) -> np.ndarray:

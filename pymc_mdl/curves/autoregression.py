@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pymc_mdl.core.errors import ArgumentError, DataError
-from pymc_mdl.curves.columns import read_one_column
+from pymc_mdl.curves.columns import as_frame, read_one_column
 from pymc_mdl.curves.search import check_sizes
 
 
@@ -43,9 +43,14 @@ def lags(series: Any, order: int | Iterable[int]) -> tuple[pd.DataFrame, pd.Seri
     longest = chosen[-1]
     if longest >= len(values):
         raise DataError(f"series has {len(values)} values, too few for lag {longest}. Lower order.")
-    is_labelled = isinstance(series, pd.Series | pd.DataFrame)
-    index = series.index if is_labelled else pd.RangeIndex(len(values))
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not index.is_monotonic_increasing:
-        raise DataError("The dates of series do not run oldest first. Pass series.sort_index().")
+    index = as_frame(series, "series").index
+    # Unnamed numbers may be left over from the rows of a table that was since put in order.
+    is_numbered = index.name is not None and index.dtype.kind in "iuf"
+    is_dated = index.inferred_type in ("datetime64", "datetime", "date", "period", "timedelta64")
+    if (is_dated or is_numbered) and not index.is_monotonic_increasing:
+        raise DataError(
+            "The dates or times of series do not run oldest first. Pass series.sort_index(), or a "
+            "plain array to keep the order."
+        )
     X = pd.DataFrame({f"lag{lag}": values[longest - lag : -lag] for lag in chosen}, index[longest:])
     return X, pd.Series(values[longest:], X.index, name=getattr(series, "name", None))

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.labelled import Labelled
+from pymc_mdl.core.labels import Axis
 
 # A column is a combination of others when they leave less than this fraction of its spread.
 COLLINEAR = 1e-7
@@ -14,13 +17,7 @@ COLLINEAR = 1e-7
 
 def read_columns(values: Any, name: str) -> tuple[np.ndarray, list[Hashable]]:
     """A finite float matrix with one row for each point, and its column labels."""
-    try:
-        frame = _as_frame(values)
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"{name} is not a table with one row for each point ({error}). "
-            "Pass a DataFrame or an array of one or two dimensions."
-        ) from error
+    frame = as_frame(values, name)
     if frame.empty:
         raise DataError(f"{name} is empty: it has shape {frame.shape}. Pass rows of numbers.")
     labels = frame.columns.tolist()
@@ -53,12 +50,38 @@ def read_one_column(values: Any, name: str) -> np.ndarray:
     return matrix[:, 0]
 
 
-def _as_frame(values: Any) -> pd.DataFrame:
-    if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
-    if isinstance(values, pd.DataFrame | pd.Series | Mapping):
-        return pd.DataFrame(values)
-    return pd.DataFrame(values if np.ma.isMaskedArray(values) else np.asarray(values))
+def as_frame(values: Any, name: str) -> pd.DataFrame:
+    """A dict holds columns, and a list holds rows. Both are matched by any labels."""
+    try:
+        if hasattr(values, "to_pandas"):
+            values = values.to_pandas()
+        if isinstance(values, Mapping) and all(map(np.isscalar, values.values())):
+            values = pd.Series(values)
+        if isinstance(values, pd.DataFrame | pd.Series | Mapping):
+            return pd.DataFrame(values)
+        if isinstance(values, list | tuple):
+            rows = Labelled.read(name, values)
+            if rows.has_labels:
+                return pd.DataFrame(rows.values, columns=rows.axes[-1].labels)
+        return pd.DataFrame(values if np.ma.isMaskedArray(values) else np.asarray(values))
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"{name} is not a table with one row for each point ({error}). "
+            "Pass a DataFrame or an array of one or two dimensions."
+        ) from error
+
+
+def row_labels(values: Any, name: str) -> Axis:
+    """The labels of the rows, which an array does not have."""
+    if isinstance(values, xr.DataArray):
+        return Labelled.read(name, values).axes[0]
+    if isinstance(values, Mapping):
+        has_labels = any(
+            np.isscalar(x) or Labelled.read(name, x).has_labels for x in values.values()
+        )
+    else:
+        has_labels = isinstance(values, pd.Series | pd.DataFrame)
+    return Axis(labels=as_frame(values, name).index if has_labels else None)
 
 
 def standardise(matrix: np.ndarray, labels: list[Hashable], name: str) -> np.ndarray:

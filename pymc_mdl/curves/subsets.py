@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.core.labels import by_label
 from pymc_mdl.core.progress import progress
 from pymc_mdl.curves.branch_and_bound import best_columns
-from pymc_mdl.curves.columns import read_columns, read_one_column, standardise
+from pymc_mdl.curves.columns import read_columns, read_one_column, row_labels, standardise
 from pymc_mdl.curves.curve import Curve, assemble, likelihood_scores
 from pymc_mdl.curves.priors import Priors, choose_priors
 from pymc_mdl.curves.search import SEARCHES, bounded_search, check_sizes
@@ -89,7 +91,8 @@ def best_subset(
     ----------
     X : DataFrame or array of shape (n, p)
         At most 50 predictors. An intercept is always added, and does not count as one.
-    y : array of shape (n,)
+    y : Series or array of shape (n,)
+        Matched to the rows of `X` by label, if both have labels.
     sizes : iterable of int, optional
         The default is 0 to p.
     criterion : {"bic", "aic", "cp", "nml"}
@@ -153,6 +156,8 @@ class _Regression:
     """The checked data, reduced to the triangular factor of the standardised [X y]."""
 
     def __init__(self, X: Any, y: Any):
+        if isinstance(X, xr.DataArray) and isinstance(y, xr.DataArray):
+            X = X.transpose(*y.dims[:1], ..., missing_dims="ignore")
         self.X, self.labels = read_columns(X, "X")
         self.y = read_one_column(y, "y")
         self.n, self.p = self.X.shape
@@ -165,12 +170,9 @@ class _Regression:
             raise DataError(
                 f"X has {self.n} rows and y has {len(self.y)}. Pass one y for each row."
             )
-        labelled = pd.Series | pd.DataFrame
-        if isinstance(X, labelled) and isinstance(y, labelled) and not X.index.equals(y.index):
-            raise DataError(
-                "X and y have different indexes, so their rows may not match. Pass "
-                "y.loc[X.index] to match them by label, or y.to_numpy() by position."
-            )
+        rows = row_labels(y, "y"), row_labels(X, "X")
+        if all(axis.labels is not None for axis in rows):
+            self.y = self.y[by_label("y", *rows)]
         if self.n < self.p + 2:
             raise DataError(
                 f"{self.p} predictors and an intercept need at least {self.p + 2} rows, and there "

@@ -12,6 +12,7 @@ from pymc_mdl.fisher.grouping import Grouping, fingerprint
 from pymc_mdl.fisher.terms import CountTerm, ModelGraphs, Observations
 from pymc_mdl.graph.batched import Program
 from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.no_trials import check_no_count_without_trials
 from pymc_mdl.graph.rows import RowGraphs, row_function
 
 ROUNDING = 1e-12
@@ -39,6 +40,7 @@ class CountComponent:
 
     @classmethod
     def read(cls, description: ModelDescription) -> "CountComponent | None":
+        check_no_count_without_trials(description)
         graphs = ModelGraphs.of(description)
         outputs = [x for term in graphs.counts for x in (term.cells.trials, term.cells.p)]
         program = description.once("count design", lambda: Program(outputs))

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-import xarray as xr
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
 from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.labelled import as_floats
+from pymc_mdl.graph.axes import parameter_values
 from pymc_mdl.graph.batched import evaluate
 from pymc_mdl.graph.coordinates import Coordinates, support_transforms
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
@@ -41,15 +42,12 @@ def checked_point(
 
 
 def _as_array(description: ModelDescription, variable: FreeVariable, given: Any) -> np.ndarray:
+    table = parameter_values(description, variable, "point", given)
     try:
-        if isinstance(given, xr.DataArray) and set(given.dims) == set(variable.dims):
-            ticks = {d: description.model.coords[d] for d in given.dims if d in given.coords}
-            given = given.transpose(*variable.dims).sel({d: list(t) for d, t in ticks.items() if t})
-        value = np.asarray(given, dtype=variable.value.dtype)
-    except (TypeError, ValueError, KeyError) as error:
+        value = as_floats(table.values).astype(variable.value.dtype)
+    except (TypeError, ValueError) as error:
         raise ArgumentError(
-            f"point[{variable.name!r}] cannot be read as numbers on the model's coords. "
-            "Pass a number or an array."
+            f"point[{variable.name!r}] cannot be read as numbers. Pass a number or an array."
         ) from error
     if value.shape != variable.shape or not np.isfinite(value).all():
         cause = "is not finite" if value.shape == variable.shape else f"has shape {value.shape}"

@@ -14,9 +14,12 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.labelled import Labelled, as_floats
 from pymc_mdl.graph.batched import Program, evaluate
 from pymc_mdl.graph.dependence import uses_values
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable, any_values
+from pymc_mdl.graph.labelled_data import LabelledData, Place
+from pymc_mdl.graph.no_trials import check_no_count_without_trials
 
 
 def data_names(description: ModelDescription) -> list[str]:
@@ -42,9 +45,10 @@ def swapped_inputs(description: ModelDescription, names: set[str]) -> set[Variab
     return inputs
 
 
-def _array(name: str, given: Any, like: Variable) -> np.ndarray:
+def _table(name: str, given: Any, like: Variable) -> Labelled:
+    table = Labelled.read(repr(name), given, like.ndim)
     try:
-        array = np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
+        array = as_floats(table.values)
     except (TypeError, ValueError) as error:
         raise DataError(f"The data for {name!r} are not numbers. Pass a numeric array.") from error
     if array.ndim != like.ndim:
@@ -52,7 +56,35 @@ def _array(name: str, given: Any, like: Variable) -> np.ndarray:
             f"The data for {name!r} have shape {array.shape}, but the model's have {like.ndim} "
             "axes. Give them the layout that the model was built with."
         )
-    return array
+    return replace(table, values=array)
+
+
+def labelled_data(description: ModelDescription, new: Mapping[str, Any]) -> LabelledData:
+    """The model's part of a data set, with an observed ``pm.Data`` under its variable's name."""
+    given, dims = dict(new), dict(description.model.named_vars_to_dims)
+    for observed in description.observed:
+        if (name := holder(description, observed)) in given:
+            given.setdefault(observed.name, given.pop(name))
+        dims[observed.name] = observed.dims if any(observed.dims) else dims.get(name)
+    inputs = {o.name: o.value for o in description.observed} | dict(description.data)
+    inputs = {name: variable for name, variable in inputs.items() if name in given}
+
+    def grows(places: frozenset[Place]) -> bool:
+        arrays = {name: description.values[x].astype(float) for name, x in inputs.items()}
+        for name, axis in places:
+            arrays[name] = arrays[name].take(range(-1, arrays[name].shape[axis]), axis)
+        try:
+            _with_arrays(description, arrays)
+        except DataError:
+            return False
+        return True
+
+    return LabelledData(
+        description,
+        {name: _table(name, given[name], variable) for name, variable in inputs.items()},
+        {name: dims.get(name) or (None,) * variable.ndim for name, variable in inputs.items()},
+        lambda places: description.once(("grows", tuple(inputs), places), lambda: grows(places)),
+    )
 
 
 def _cast(name: str, array: np.ndarray, dtype: str) -> np.ndarray:
@@ -67,19 +99,26 @@ def _cast(name: str, array: np.ndarray, dtype: str) -> np.ndarray:
 
 
 def with_data(description: ModelDescription, new: Mapping[str, Any]) -> ModelDescription:
-    """`new` maps observed and ``pm.Data`` names to arrays. NaN marks a missing observation."""
+    """`new` maps observed and ``pm.Data`` names to arrays, which are matched by any labels.
+
+    NaN marks a missing observation.
+    """
+    swapped = _with_arrays(description, labelled_data(description, new).arrays())
+    check_no_count_without_trials(swapped)
+    return swapped
+
+
+def _with_arrays(
+    description: ModelDescription, given: Mapping[str, np.ndarray]
+) -> ModelDescription:
     values, present = dict(description.values), dict(description.present)
-    given = dict(new)
-    for observed in description.observed:
-        if (name := holder(description, observed)) in given:
-            given.setdefault(observed.name, given.pop(name))
-    for name, variable in description.data.items():
-        if name in given:
-            values[variable] = _cast(name, _array(name, given[name], variable), variable.dtype)
-    replaced = swapped_inputs(description, set(new))
+    for key, variable in description.data.items():
+        if key in given:
+            values[variable] = _cast(key, given[key], variable.dtype)
+    replaced = swapped_inputs(description, set(given))
     for observed in (o for o in description.observed if o.value in replaced):
         if observed.name in given:
-            array = _array(observed.name, given[observed.name], observed.value)
+            array = given[observed.name]
         else:
             array = evaluate([observed.source], values)[0].astype(float)
         core = tuple(range(observed.logp.ndim, array.ndim))

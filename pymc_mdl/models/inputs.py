@@ -2,24 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, DataError
+from pymc_mdl.core.labels import listing, quote
 
 MAX_COUNT = 10**12
-
-
-def as_label(value: object) -> str:
-    """The text of a label, so that 1, 1.0 and " 1" name the same thing."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    return str(value).strip()
 
 
 def natural_order(label: str) -> tuple[list[str | int], str]:
@@ -28,32 +21,11 @@ def natural_order(label: str) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], label
 
 
-def quote(text: object, width: int = 60) -> str:
-    """The user's text, short enough for a message."""
-    shown = str(text)
-    return repr(shown if len(shown) <= width else shown[: width - 3] + "...")
-
-
-def listing(labels: Iterable[object], most: int = 12) -> str:
-    shown = [quote(label) for label in labels]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
-
-
 def check_unique(what: str, labels: Sequence[object]) -> None:
     index = pd.Index(labels, tupleize_cols=False)
     if index.has_duplicates:
         repeated = listing(index[index.duplicated()].unique())
         raise DataError(f"{what} must differ, but these repeat: {repeated}. Rename them.")
-
-
-def as_pandas(table: Any) -> Any:
-    """Another library's labelled table in pandas, so that its labels are matched, not ignored."""
-    if isinstance(table, xr.DataArray):
-        is_labelled = table.ndim in (1, 2) and table.dims[-1] in table.indexes
-    else:
-        is_labelled = hasattr(table, "to_pandas") and hasattr(table, "columns")
-    return table.to_pandas() if is_labelled else table
 
 
 def as_numbers(name: str, values: Any) -> np.ndarray:

@@ -15,16 +15,18 @@ from numpy.typing import ArrayLike
 
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.core.labelled import Labelled
+from pymc_mdl.core.labels import AS_GIVEN, Axis, Order, as_label, listing, to_coords
+from pymc_mdl.core.totals import check_no_margin, check_no_total
 from pymc_mdl.graph.reading import marked_as_design
 from pymc_mdl.models.inputs import (
     as_counts,
-    as_label,
+    as_numbers,
     as_range,
     as_trials,
     check_names,
     check_unique,
     is_number,
-    listing,
 )
 
 MAX_CELLS = 10**6
@@ -53,7 +55,7 @@ def flmp(
         How often the response was given, with one axis for each factor. Without it the model
         describes a design, and holds placeholder counts.
     n : int or array
-        Trials in each cell. Required.
+        Trials in each cell, matched by any labels. Required.
     factors : sequence of int, or mapping, optional
         The design: ``(2, 8)``, or names with sizes or level labels, such as
         ``{"visual": ["ba", "da"], "auditory": 8}``. By default it is read from `counts`.
@@ -116,8 +118,17 @@ def _build(
     parameter_range: tuple[float, float],
 ) -> pm.Model:
     low, high = as_range("parameter_range", parameter_range, maximum=1)
-    design = _read_design(counts, factors)
-    observed, trials = _read_data(counts, n, design)
+    ndim = counts.index.nlevels if isinstance(counts, pd.Series) else 2
+    table = None if counts is None else Labelled.read("counts", counts, ndim)
+    if table is not None and factors is None:
+        factors = _own_design(counts, table)
+    elif table is not None and table.has_labels and not _names_levels(factors):
+        raise ArgumentError(
+            "counts has its own labels, which give the design. Leave out factors, or list each "
+            "factor's levels in it."
+        )
+    design = _read_design(factors)
+    observed, trials = _read_data(table, n, design)
     pinned_factor, position, value = _read_pin(pin, design)
     dims = tuple(design)
     names = [f"theta_{factor.removeprefix('factor_')}" for factor in design]
@@ -140,28 +151,18 @@ def _build(
     return marked_as_design(model) if counts is None else model
 
 
-def _own_design(table: Any) -> Design | None:
-    """The factors and levels that a labelled table carries."""
-    if isinstance(table, xr.DataArray):
-        return {str(dim): table[dim].values.tolist() for dim in table.dims}
-    if isinstance(table, pd.DataFrame):
-        return {
-            str(axis.name or f"factor_{i}"): axis.to_flat_index().tolist()
-            for i, axis in enumerate(table.axes, start=1)
-        }
-    return None
+def _own_design(counts: Any, table: Labelled) -> dict[str, Any]:
+    """The factors of a table, with their levels if it has labels and else their sizes."""
+    if isinstance(counts, xr.DataArray):
+        return {str(dim): counts[dim].values.tolist() for dim in counts.dims}
+    shape = as_numbers("counts", table.values).shape
+    return {
+        str(axis.name or f"factor_{i}"): size if axis.labels is None else list(axis.labels)
+        for i, (axis, size) in enumerate(zip(table.axes, shape, strict=True), start=1)
+    }
 
 
-def _read_design(counts: Any, factors: Any) -> Design:
-    if labelled := _own_design(counts):
-        if factors is not None:
-            raise ArgumentError(
-                "counts has its own labels, which give the design. Leave out factors, or pass "
-                "counts.to_numpy()."
-            )
-        factors = labelled
-    elif factors is None and counts is not None:
-        factors = as_counts("counts", counts).shape
+def _read_design(factors: Any) -> Design:
     if not isinstance(factors, Mapping | list | tuple | np.ndarray) or len(factors) < 2:
         raise ArgumentError(
             "A factorial design has two or more factors. Pass counts with one axis for each, or "
@@ -184,40 +185,49 @@ def _read_design(counts: Any, factors: Any) -> Design:
     return design
 
 
-def _read_data(counts: Any, n: Any, design: Design) -> tuple[np.ndarray, np.ndarray]:
+def _names_levels(factors: Any) -> bool:
+    return isinstance(factors, Mapping) and any(map(np.iterable, factors.values()))
+
+
+def _to_levels(what: str, given: Axis, levels: Axis) -> Order:
+    """Levels that are merely counted off have nothing to say to names."""
+    is_counted = levels.counts_from_zero or levels.labels == list(range(1, len(levels.labels) + 1))
+    if is_counted and not given.is_numeric and not given.is_keyed:
+        return AS_GIVEN
+    return to_coords(what, given, levels)
+
+
+def _read_data(counts: Labelled | None, n: Any, design: Design) -> tuple[np.ndarray, np.ndarray]:
     if n is None:
         raise ArgumentError("n is missing. Pass the number of trials in each cell.")
-    labelled = _own_design(n)
-    if labelled and _own_design(counts) and list(labelled.items()) != list(design.items()):
-        raise DataError("n and counts have different labels, or another order. Make them the same.")
-    if labelled and _is_reordered(labelled, design):
-        raise DataError(
-            "n has the factors or levels of the design in another order. Reorder it, or pass "
-            "n.to_numpy() to match the cells by position."
-        )
-    shape = tuple(map(len, design.values()))
-    trials = as_trials(n, shape, "cell")
+    axes, shape = [Axis(*factor) for factor in design.items()], tuple(map(len, design.values()))
+    trials = as_trials(
+        Labelled.read("n", n, len(axes)).following(axes, _to_levels).values, shape, "cell"
+    )
     if counts is None:
         return trials // 2, trials
-    observed = as_counts("counts", counts)
-    if observed.shape != shape:
+    values = counts.following(axes, _to_levels).values
+    if values.shape != shape:
         raise DataError(
-            f"counts has shape {observed.shape}, but the design is {shape}. "
-            "Give counts one axis for each factor."
+            f"counts has shape {values.shape}, but the design is {shape}. "
+            "Give counts one axis for each factor, and no totals."
         )
+    _check_no_totals(as_numbers("counts", values), trials, design)
+    observed = as_counts("counts", values)
     if (observed > trials).any():
         at = tuple(np.argwhere(observed > trials)[0])
-        raise DataError(
-            f"counts[{', '.join(map(str, at))}] is {observed[at]}, more than the cell's "
-            f"{trials[at]} trials. Check n."
-        )
+        limit = f"more than the cell's {trials[at]} trials" if trials[at] else "out of no trials"
+        raise DataError(f"counts[{', '.join(map(str, at))}] is {observed[at]}, {limit}. Check n.")
     return observed, trials
 
 
-def _is_reordered(first: Design, second: Design) -> bool:
-    pairs = [(list(first), list(second)), *zip(first.values(), second.values(), strict=False)]
-    labels = [[list(map(as_label, side)) for side in pair] for pair in pairs]
-    return any(a != b and sorted(a) == sorted(b) for a, b in labels)
+def _check_no_totals(counts: np.ndarray, trials: np.ndarray, design: Design) -> None:
+    for axis, levels in enumerate(design.values()):
+        rows, n = np.moveaxis(counts, axis, 0), np.moveaxis(trials, axis, 0)
+        # With effects that add, a level of ordinary size can well be the sum of the others.
+        is_oversized = (rows > n).any() or (2 * n == n.sum(0)).reshape(len(n), -1).all(1).any()
+        check = check_no_total if is_oversized else check_no_margin
+        check("counts", "level", levels, rows)
 
 
 def _read_pin(pin: Any, design: Design) -> tuple[str | None, int, float]:

@@ -1,5 +1,6 @@
 """Reads the stimuli, stored points and counts of a categorisation task."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.core.labelled import Labelled
+from pymc_mdl.core.labels import Axis, as_label, by_label, listing, to_partner
+from pymc_mdl.core.totals import check_no_total
 from pymc_mdl.models.inputs import (
     as_counts,
-    as_label,
     as_numbers,
-    as_pandas,
     as_trials,
     check_counts_or_trials,
     check_unique,
-    listing,
     placeholder_counts,
 )
 
@@ -35,12 +36,12 @@ class Task:
 def read_task(stimuli: Any, counts: Any, n: Any, name: str, stored: Any, categories: Any) -> Task:
     """`name` is the argument that holds the `stored` points: exemplars or prototypes."""
     check_counts_or_trials(counts, n, "stimulus")
-    stimuli, counts, n, stored = map(as_pandas, (stimuli, counts, n, stored))
-    for pair in [(stimuli, counts), (stimuli, n), (stored, categories)]:
-        _check_row_order(*pair)
-    if isinstance(stimuli, pd.DataFrame) and isinstance(stored, pd.DataFrame):
-        stored = _match_columns(name, stored, list(stimuli.columns), "the columns of stimuli")
-    tested, points = _coordinates("stimuli", stimuli), _coordinates(name, stored)
+    responses = Labelled.read("n", n) if counts is None else Labelled.read("counts", counts, 2)
+    shared = (axis.name for axis in responses.axes if axis.name in getattr(stimuli, "dims", ()))
+    stimuli = _points("stimuli", stimuli, [Axis(next(shared, "stimulus")), Axis("dimension")])
+    stored = _points(name, stored, [Axis(), stimuli.axes[1]])
+    stored = stored.along(1, stimuli.axes[1], to_partner)
+    tested, points = _coordinates("stimuli", stimuli.values), _coordinates(name, stored.values)
     if points.shape[1] != tested.shape[1]:
         raise DataError(
             f"stimuli have {tested.shape[1]} dimensions and {name} have {points.shape[1]}. "
@@ -53,45 +54,54 @@ def read_task(stimuli: Any, counts: Any, n: Any, name: str, stored: Any, categor
         )
     if categories is None and name == "prototypes":
         categories = range(1, len(points) + 1)
+    categories = _of_points(name, categories, stored.axes[0])
     labels, membership = _read_categories(name, categories, len(points))
     coords = {
-        "stimulus": _axis_labels(stimuli, 0, len(tested)),
-        "dimension": _axis_labels(stimuli, 1, tested.shape[1]),
+        "stimulus": _axis_labels(stimuli.axes[0], len(tested)),
+        "dimension": _axis_labels(stimuli.axes[1], tested.shape[1]),
         "category": labels,
     }
-    observed = _read_counts(counts, n, len(tested), labels)
+    if counts is None:
+        trials = responses.following(stimuli.axes[:1], to_partner).values
+        observed = placeholder_counts(as_trials(trials, (len(tested),), "stimulus"), len(labels))
+    else:
+        observed = _read_counts(responses, stimuli.axes[0], len(tested), labels)
     return Task(tested, points, membership, observed, coords, counts is None)
 
 
-def _check_row_order(first: Any, second: Any) -> None:
-    if not all(isinstance(table, pd.DataFrame | pd.Series) for table in (first, second)):
-        return
-    if set(first.index) == set(second.index) and list(first.index) != list(second.index):
-        raise DataError(
-            "Two tables have the same row labels in different orders, so it is not clear which "
-            "rows belong together. Reindex one, or pass arrays to match rows by position."
-        )
+def _points(name: str, given: Any, layout: list[Axis]) -> Labelled:
+    """A table with one row a point."""
+    if isinstance(given, Mapping):
+        raise DataError(f"{name} could be by point or by dimension. Pass it as a DataFrame.")
+    table = Labelled.read(name, given)
+    if len(table.axes) == 1:
+        return Labelled(name, table.values[:, None], (*table.axes, Axis()))
+    if len(table.axes) != 2:
+        raise _wrong_shape(name, table.values.shape)
+    return table.oriented(layout)
 
 
-def _match_columns(name: str, table: pd.DataFrame, wanted: list[Any], what: str) -> pd.DataFrame:
-    columns = [as_label(column) for column in table.columns]
-    check_unique(f"The columns of {name}", columns)
-    if sorted(columns) != sorted(map(as_label, wanted)):
-        raise DataError(
-            f"The columns of {name} are {listing(columns)}, but {what} are {listing(wanted)}. "
-            f"Rename them, or pass {name}.to_numpy() with the columns in that order."
-        )
-    return table.iloc[:, [columns.index(as_label(label)) for label in wanted]]
+def _wrong_shape(name: str, shape: tuple[int, ...]) -> DataError:
+    return DataError(f"{name} has shape {shape}. Give one row a point and one column a dimension.")
+
+
+def _of_points(name: str, categories: Any, points: Axis) -> Any:
+    """The category of each stored point, in the points' order."""
+    table = Labelled.read("categories", categories)
+    if len(table.axes) != 1:
+        return categories
+    if name == "prototypes" and not (table.has_labels or points.may_be_rows):
+        listed = Axis(labels=table.values)
+        # Prototypes that are indexed by category say which is whose.
+        if listed.has_labels_of(points):
+            return table.values[by_label("categories", listed, points)]
+    return table.along(0, points, to_partner).values
 
 
 def _coordinates(name: str, values: Any) -> np.ndarray:
     points = as_numbers(name, values)
-    if points.ndim == 1:
-        points = points[:, None]
-    if points.ndim != 2 or not points.size:
-        raise DataError(
-            f"{name} has shape {points.shape}. Give one row a point and one column a dimension."
-        )
+    if not points.size:
+        raise _wrong_shape(name, points.shape)
     if not np.isfinite(points).all():
         row, column = np.argwhere(~np.isfinite(points))[0]
         raise DataError(
@@ -100,11 +110,10 @@ def _coordinates(name: str, values: Any) -> np.ndarray:
     return points
 
 
-def _axis_labels(table: Any, axis: int, size: int) -> list[Any]:
-    if isinstance(table, pd.DataFrame) and table.axes[axis].is_unique:
-        index = table.axes[axis]
-        return [":".join(map(str, key)) for key in index] if index.nlevels > 1 else index.tolist()
-    return list(range(1, size + 1))
+def _axis_labels(axis: Axis, size: int) -> list[Any]:
+    if axis.labels is None or not axis.keys.is_unique:
+        return list(range(1, size + 1))
+    return [as_label(label) if isinstance(label, tuple) else label for label in axis.labels]
 
 
 def _read_categories(name: str, categories: Any, size: int) -> tuple[list[Any], np.ndarray]:
@@ -122,15 +131,17 @@ def _read_categories(name: str, categories: Any, size: int) -> tuple[list[Any], 
     return labels.tolist(), np.equal.outer(codes, np.arange(len(labels))).astype(float)
 
 
-def _read_counts(counts: Any, n: Any, stimuli: int, labels: list[Any]) -> np.ndarray:
-    if counts is None:
-        return placeholder_counts(as_trials(n, (stimuli,), "stimulus"), len(labels))
-    if isinstance(counts, pd.DataFrame):
-        counts = _match_columns("counts", counts, labels, "the categories")
-    observed = as_counts("counts", counts)
-    if observed.shape != (stimuli, len(labels)):
+def _read_counts(counts: Labelled, stimuli: Axis, size: int, labels: list[Any]) -> np.ndarray:
+    categories = Axis("category", labels)
+    if len(counts.axes) == 2:
+        counts = counts.oriented([stimuli, categories])
+        numbers = as_numbers("counts", counts.values)
+        check_no_total("counts", "stimulus", _axis_labels(counts.axes[0], len(numbers)), numbers)
+        counts = counts.along(0, stimuli, to_partner).along(1, categories)
+    observed = as_counts("counts", counts.values)
+    if observed.shape != (size, len(labels)):
         raise DataError(
-            f"counts has shape {observed.shape}. Give one row for each of the {stimuli} stimuli "
-            f"and one column for each of the categories {listing(labels)}."
+            f"counts has shape {observed.shape}. Give one row for each of the {size} stimuli "
+            f"and one column for each of the categories {listing(labels)}, and no totals."
         )
     return observed

@@ -215,7 +215,7 @@ def test_lags():
         (SUPPRESSORS, [1] * 8, "y is constant"),
         (SUPPRESSORS, SUPPRESSORS.x1 + 2, "exact linear function"),
         (SUPPRESSORS, SUPPRESSED[1:], "8 rows and y has 7"),
-        (SUPPRESSORS, pd.Series(SUPPRESSED)[::-1], "different indexes"),
+        (SUPPRESSORS, pd.Series(SUPPRESSED).rename({0: -1}), "'0' are missing"),
         (SUPPRESSORS[:4], SUPPRESSED[:4], "at least 5 rows"),
         (SUPPRESSORS[[]], SUPPRESSED, "empty"),
         ([[1, 2], [3]], [1, 2], "not a table"),

@@ -93,9 +93,12 @@ def test_a_design_has_the_trials_asked_for():
         ({"c_range": (0, np.inf)}, ArgumentError, "c_range"),
         ({"stimuli": np.zeros(4000), "exemplars": np.zeros(4000)}, TooLargeError, "limit"),
         (
-            {"stimuli": pd.DataFrame(STIMULI)[::-1], "counts": pd.DataFrame(COUNTS)},
+            {
+                "stimuli": pd.DataFrame(STIMULI)[::-1],
+                "counts": pd.DataFrame(COUNTS).rename({0: 99}),
+            },
             DataError,
-            "different orders",
+            "'0' are missing; '99' are unknown",
         ),
     ],
 )

@@ -14,7 +14,7 @@ BUILDERS = {
         lambda **data: mdl.models.gcm(STIMULI, **data, exemplars=STIMULI[::2], categories=[0, 1]),
         [[7, 1], [5, 3], [2, 6]],
     ),
-    "mpt": (lambda **data: mdl.models.mpt("t yes a\nt no 1-a", **data), [2, 6]),
+    "mpt": (lambda **data: mdl.models.mpt("t hit a\nt miss 1-a", **data), [2, 6]),
 }
 
 

@@ -95,12 +95,12 @@ def test_bad_input_is_named(arguments, error, message):
         flmp(**{"n": 5} | arguments)
 
 
-def test_labels_in_an_unclear_order_are_refused():
+def test_trials_are_matched_by_their_labels():
     factors = {"visual": ["ba", "da"], "auditory": [1, 2]}
     n = xr.DataArray([[10, 20], [30, 40]], factors)
     assert flmp(n=n, factors=factors)["n"].get_value().tolist() == [[10, 20], [30, 40]]
     for reordered in (n.T, n[::-1], n.to_pandas().iloc[:, ::-1]):
-        with pytest.raises(DataError, match="another order"):
-            flmp([[1, 2], [3, 4]], reordered, factors=factors)
+        model = flmp([[1, 2], [3, 4]], reordered, factors=factors)
+        assert model["n"].get_value().tolist() == [[10, 20], [30, 40]]
     with pytest.raises(ArgumentError, match="no order"):
         flmp(n=10, factors={"visual": {"ba", "da"}, "auditory": 2})

@@ -12,6 +12,7 @@ from tests.shared_data import data_path
 POINT = {"Do": 0.7, "Dn": 0.4, "g": 0.2}
 TRUTH = stats.binom.logpmf([75, 30], [100, 120], [0.76, 0.12]).sum()
 VALUES = list(COUNTS.values())
+NUMBERED = "1 1 Do\n1 1 (1-Do)*g\n1 2 (1-Do)*(1-g)\n2 3 (1-Dn)*g\n2 4 (1-Dn)*(1-g)\n2 4 Dn"
 SHARED = EQN.replace("hit", "yes").replace("fa", "yes").replace("miss", "no").replace("cr", "no")
 PAIRS = [("old", "yes"), ("old", "no"), ("new", "yes"), ("new", "no")]
 
@@ -20,10 +21,10 @@ PAIRS = [("old", "yes"), ("old", "no"), ("new", "yes"), ("new", "no")]
     ("text", "counts"),
     [
         (EQN, COUNTS),
-        (EQN, VALUES),
-        (EQN, np.array(VALUES, dtype=float)),
+        (NUMBERED, VALUES),
+        (NUMBERED, np.array(VALUES, dtype=float)),
         (EQN, pd.Series(COUNTS).sort_index()),
-        (EQN, pd.Series(VALUES)),
+        (NUMBERED, pd.Series(VALUES)),
         (EQN, pd.DataFrame([COUNTS])),
         (EQN, {f" {key}": str(value) for key, value in COUNTS.items()}),
         (MPTINR, VALUES),
@@ -47,7 +48,7 @@ def test_layout_does_not_depend_on_file_order():
     assert log_likelihood(second, POINT) == pytest.approx(TRUTH)
 
 
-@pytest.mark.parametrize("n", [{"new": 7, "old": 10}, [10, 7]])
+@pytest.mark.parametrize("n", [{"new": 7, "old": 10}, pd.Series({"new": 7, "old": 10})])
 def test_a_design_needs_no_data(n):
     assert observations(mpt(EQN, n=n)) == {"counts_new": [4, 3], "counts_old": [5, 5]}
 
@@ -71,9 +72,9 @@ def test_rounded_constants_are_rescaled():
         (EQN, COUNTS | {"id": 3}, "'id', which the model lacks"),
         (EQN, COUNTS | {"old:hit": 3}, "twice"),
         (EQN, COUNTS | {"fa": -1}, r"counts\['fa'\] is -1, which is negative"),
-        (EQN, [1, 2.5, 3, 4], r"counts\['miss'\] is 2.5, which is fractional"),
-        (EQN, [1, np.nan, 3, 4], "'miss'.*missing"),
-        (EQN, [1, np.inf, 3, 4], "'miss'.*limit"),
+        (EQN, COUNTS | {"miss": 2.5}, r"counts\['miss'\] is 2.5, which is fractional"),
+        (EQN, COUNTS | {"miss": np.nan}, "'miss'.*missing"),
+        (EQN, COUNTS | {"miss": np.inf}, "'miss'.*limit"),
         (EQN, [1, 2, 3], "4 categories"),
         (EQN, pd.DataFrame([COUNTS, COUNTS]), "mpt_datasets"),
         (MPTINR, pd.Series(COUNTS), "categories="),
@@ -126,9 +127,8 @@ def test_recognition_data_reach_the_known_maximum():
 def test_a_labelled_data_array_is_matched_by_name():
     counts = xr.DataArray(pd.Series(COUNTS).sort_index())
     expected = observations(mpt(EQN, COUNTS))
-    assert (
-        observations(mpt(EQN, counts)) == observations(mpt(EQN, xr.DataArray(VALUES))) == expected
-    )
+    assert observations(mpt(EQN, counts)) == expected
+    assert observations(mpt(NUMBERED, xr.DataArray(VALUES)))["counts_1"] == [75, 25]
     first = mpt_datasets(EQN, counts.expand_dims(participant=["first"]))["first"]
     assert {name: x.tolist() for name, x in first.items()} == expected
     design = mpt(EQN, n=xr.DataArray([10, 30], {"tree": ["new", "old"]}))

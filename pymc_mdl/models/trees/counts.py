@@ -7,83 +7,80 @@ import numpy as np
 import pandas as pd
 
 from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.labelled import Labelled
+from pymc_mdl.core.labels import Axis, by_label, check_one_order, listing, quote
+from pymc_mdl.core.totals import check_no_total
 from pymc_mdl.models.inputs import (
     as_counts,
-    as_label,
     as_numbers,
-    as_pandas,
     as_trials,
     check_unique,
-    listing,
     placeholder_counts,
-    quote,
 )
 from pymc_mdl.models.trees.files import ModelFile
+from pymc_mdl.models.trees.orders import FILE, category_orders, tree_orders
 
 type Counts = dict[str, int]  # by category label
 
 
 def read_counts(file: ModelFile, counts: Any) -> Counts:
-    """One data set, by name or in file order."""
-    counts = as_pandas(counts)
-    if isinstance(counts, pd.DataFrame):
-        if len(counts) != 1:
+    """One data set, by name, or in the one order that a list can have."""
+    table = Labelled.read("counts", _flattened(counts))
+    counts, labels = table.values, [category.label for category in file.categories]
+    if counts.ndim == 2 and table.has_labels:
+        table = _by_participant(file, table)
+        if len(table.values) != 1:
             raise DataError(
-                f"counts is a DataFrame of {len(counts)} rows, and a model holds one data set. "
+                f"counts is a table of {len(table.values)} rows, and a model holds one data set. "
                 "Pass counts.sum() to pool the rows or counts.iloc[0] for one participant. To "
                 "compare each participant, give compare_each mpt_datasets(source, counts)."
             )
-        counts = counts.iloc[0]
-    labels = [category.label for category in file.categories]
-    if isinstance(counts, Mapping | pd.Series):
-        keys, values = [key for key, _ in counts.items()], [value for _, value in counts.items()]
-        positions = _positions(file, keys)
+        counts = table.values[0]
+    if counts.ndim == 1:
+        keys = table.axes[-1].keys
+        positions = _positions(file, "counts", table.axes[-1], len(counts))
         if unused := [key for i, key in enumerate(keys) if i not in positions]:
             raise DataError(
-                f"counts has {listing(unused)}, which the model lacks. Drop what is not a "
-                "category, or add its tree to the model."
+                f"counts has {listing(unused)}, which the model lacks. Drop totals and whatever "
+                "else is not a category, or add its tree to the model."
             )
-        counts = [values[i] for i in positions]
-    numbers = as_numbers("counts", counts)
-    if numbers.shape != (len(labels),):
-        raise DataError(
-            f"counts has shape {numbers.shape}, but the model has {len(labels)} categories. "
-            f"Give one count for each, in file order: {listing(labels)}."
-        )
-    return dict(zip(labels, as_counts("counts", numbers, [labels]).tolist(), strict=True))
+        counts = counts[positions]
+    else:
+        raise _wrong_shape(file, "counts", counts.shape)
+    return dict(zip(labels, as_counts("counts", counts, [labels]).tolist(), strict=True))
 
 
 def read_participants(file: ModelFile, frame: Any) -> dict[Any, Counts]:
     """One data set for each row. Columns that name no category are left out."""
-    frame = as_pandas(frame)
-    if not isinstance(frame, pd.DataFrame):
-        numbers = as_numbers("frame", frame)
-        frame = pd.DataFrame(numbers) if numbers.ndim == 2 else pd.DataFrame()
-    if frame.empty:
+    table = Labelled.read("frame", frame)
+    if table.values.ndim != 2 or not table.values.size:
         raise DataError("frame must be a table with one row a participant, one column a category.")
-    check_unique("The row labels of frame", list(frame.index))
+    table = _by_participant(file, table)
+    given = table.axes[0].labels
+    participants = list(range(len(table.values)) if given is None else given)
+    check_unique("The row labels of frame", participants)
     labels = [category.label for category in file.categories]
-    columns = frame.iloc[:, _positions(file, list(frame.columns))]
-    rows = as_counts("frame", columns, [list(frame.index), labels]).tolist()
+    columns = table.values[:, _positions(file, "frame", table.axes[1], table.values.shape[1])]
+    check_no_total("frame", "participant", participants, as_numbers("frame", columns))
+    rows = as_counts("frame", columns, [participants, labels]).tolist()
     return {
         participant: dict(zip(labels, row, strict=True))
-        for participant, row in zip(frame.index, rows, strict=True)
+        for participant, row in zip(participants, rows, strict=True)
     }
 
 
 def design_counts(file: ModelFile, n: Any) -> Counts:
     """Placeholder counts for `n` trials: one number, or one for each tree."""
-    names = list(dict.fromkeys(category.tree for category in file.categories))
-    n = as_pandas(n)
-    if isinstance(n, Mapping | pd.Series):
+    orders, table = tree_orders(file), Labelled.read("n", n)
+    names, n = orders[FILE], table.values
+    if table.axes and not table.axes[0].is_bare:
         if not file.is_eqn:
             raise DataError(
                 "A file in MPTinR's format does not name its trees. Pass n as a list in file order."
             )
-        by_tree = {as_label(tree): trials for tree, trials in n.items()}
-        if len(n) != len(names) or set(by_tree) != set(names):
-            raise DataError(f"n names {listing(by_tree)}. Name each tree once: {listing(names)}.")
-        n = [by_tree[name] for name in names]
+        n = n[by_label("n", table.axes[0], Axis(labels=names))]
+    elif np.unique(as_counts("n", n)).size > 1:
+        check_one_order("n", orders, "Pass a dict by tree, such as dict(zip(trees, n)).")
     trials = dict(zip(names, as_trials(n, (len(names),), "tree"), strict=True))
     counts = dict.fromkeys((category.label for category in file.categories), 0)
     for tree, categories in file.trees.items():
@@ -92,19 +89,48 @@ def design_counts(file: ModelFile, n: Any) -> Counts:
     return counts
 
 
-def _positions(file: ModelFile, keys: list[Any]) -> list[int]:
-    """Where each category, in file order, stands among the keys."""
-    size = len(file.categories)
+def _flattened(counts: Any) -> Any:
+    """A Dataset's variables, or a dict of each tree's counts, as one dict by category."""
+    if not isinstance(counts, Mapping):
+        return counts
+    flat: dict[Any, Any] = {}
+    for key, value in counts.items():
+        is_tree = isinstance(value, Mapping | pd.Series)
+        flat |= {(key, name): x for name, x in value.items()} if is_tree else {key: value}
+    return flat
+
+
+def _by_participant(file: ModelFile, table: Labelled) -> Labelled:
+    """With the categories as columns. Numbers do not show them, as participants have those too."""
+    categories = Axis("category", [category.label for category in file.categories])
+    return table.oriented([Axis(), Axis("category") if categories.is_numeric else categories])
+
+
+def _wrong_shape(file: ModelFile, what: str, shape: tuple[int, ...]) -> DataError:
+    labels = [category.label for category in file.categories]
+    return DataError(
+        f"{what} has shape {shape}, but the model has {len(labels)} categories. Give one count "
+        f"for each of {listing(labels)}, and no totals."
+    )
+
+
+def _positions(file: ModelFile, what: str, axis: Axis, length: int) -> list[int]:
+    """Where each category, in file order, stands along the axis."""
+    size, keys = len(file.categories), list(axis.keys)
+    if axis.is_bare:
+        if length != size:
+            raise _wrong_shape(file, what, (length,))
+        remedy = "Name the categories as text, as in dict(zip(names, counts)) or columns=names."
+        check_one_order(what, category_orders(file), remedy)
+        return list(range(size))
     known = {f"{category.tree}:{category.name}": i for i, category in enumerate(file.categories)}
     known |= {category.label: i for i, category in enumerate(file.categories)}
     found: dict[int, int] = {}
-    for position, key in enumerate(map(_key_label, keys)):
+    for position, key in enumerate(keys):
         if key in known and found.setdefault(known[key], position) != position:
             raise DataError(f"The counts give the category {quote(key)} twice. Keep one.")
     if len(found) == size:
         return [found[i] for i in range(size)]
-    if keys == list(range(size)):  # pandas' default labels
-        return list(range(size))
     if not file.has_labels and not found:
         raise DataError(
             "A file in MPTinR's format does not name its categories, so the counts "
@@ -120,13 +146,9 @@ def _positions(file: ModelFile, keys: list[Any]) -> list[int]:
     )
 
 
-def _key_label(key: Any) -> str:
-    return ":".join(map(as_label, key)) if isinstance(key, tuple) else as_label(key)
-
-
-def tree_arrays(file: ModelFile, counts: Counts) -> dict[str, np.ndarray]:
+def tree_counts(file: ModelFile, counts: Counts) -> dict[str, pd.Series]:
     """The counts of each tree, in the model's layout."""
     return {
-        tree: np.array([counts[category.label] for category in categories], dtype=np.int64)
+        tree: pd.Series({category.label: counts[category.label] for category in categories})
         for tree, categories in file.trees.items()
     }

@@ -10,8 +10,8 @@ import math
 import re
 
 from pymc_mdl.core.errors import TooLargeError
+from pymc_mdl.core.labels import quote
 from pymc_mdl.models.errors import ModelFileError
-from pymc_mdl.models.inputs import quote
 from pymc_mdl.models.trees import polynomials
 from pymc_mdl.models.trees.polynomials import MAX_FACTORS, Expander, Polynomial
 from pymc_mdl.models.trees.text import Line, plain_signs

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
+from pymc_mdl.core.labels import as_label
 from pymc_mdl.models.errors import ModelFileError
-from pymc_mdl.models.inputs import as_label, check_unique, natural_order
+from pymc_mdl.models.inputs import check_unique, natural_order
 from pymc_mdl.models.trees import polynomials
 from pymc_mdl.models.trees.expressions import parse_expression
 from pymc_mdl.models.trees.polynomials import MAX_BRANCHES, Expander, Polynomial

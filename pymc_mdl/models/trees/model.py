@@ -13,10 +13,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
+from pymc_mdl.graph.axes import mark_rival_orders
 from pymc_mdl.graph.reading import marked_as_design
 from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
-from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_arrays
+from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_counts
 from pymc_mdl.models.trees.files import Category, read_model_file
+from pymc_mdl.models.trees.orders import observed_orders
 from pymc_mdl.models.trees.priors import Variables, add_priors
 from pymc_mdl.models.trees.restrictions import read_region
 from pymc_mdl.models.trees.validity import check_possible, check_trees
@@ -41,13 +43,13 @@ def mpt(
         The model, in the EQN format (``tree category branch`` on each line) or in MPTinR's (one
         category a line, a blank line between trees). A string of several lines is the text itself.
     counts : mapping, Series or sequence, optional
-        By category name, or in the order in which the categories first appear in the file.
-        A label that two trees use is written ``"tree:label"``.
+        By category name. A label that two trees use is written ``"tree:label"``. A sequence is in
+        file order, and is refused if MPTinR or multiTree would sort an EQN file otherwise.
     restrictions : list of str, or path
         Any mix of ``"Do = Dn"``, ``"g = 0.5"``, ``"g1 < g2 < g3"`` and ``"g < 0.5"``.
     n : int, mapping or sequence, optional
-        In place of `counts`: trials for each tree, by name or in file order. The model then
-        describes a design, and holds placeholder counts.
+        In place of `counts`: trials for each tree, by name or in order, as for `counts`. The
+        model then describes a design, and holds placeholder counts.
     categories : sequence of str, optional
         Names for the equations of a file in MPTinR's format, in file order. By default they are
         numbered from 1.
@@ -87,7 +89,7 @@ def mpt(
     by_label = design_counts(file, n) if counts is None else read_counts(file, counts)
     check_possible(file, by_label)
 
-    trees, observed = file.trees, tree_arrays(file, by_label)
+    trees, observed = file.trees, tree_counts(file, by_label)
     prefixes = ("counts", "probability", "category")
     check_names(
         [*(_name(prefix, tree) for tree in trees for prefix in prefixes), *written.parameters],
@@ -109,14 +111,16 @@ def mpt(
             dim = _name("category", tree)
             p = probabilities[start : start + len(data)]
             p = pm.Deterministic(_name("probability", tree), p, dims=dim)
-            pm.Multinomial(_name("counts", tree), n=data.sum(), p=p, observed=data, dims=dim)
+            name = _name("counts", tree)
+            pm.Multinomial(name, n=data.sum(), p=p, observed=data.to_numpy(), dims=dim)
+            mark_rival_orders(model, name, observed_orders(file, tree))
             start += len(data)
     return marked_as_design(model) if counts is None else model
 
 
 def mpt_datasets(
     source: Source, frame: pd.DataFrame | ArrayLike, *, categories: Iterable[Any] | None = None
-) -> dict[Any, dict[str, np.ndarray]]:
+) -> dict[Any, dict[str, pd.Series]]:
     """Check a table of participants, and lay it out as the `datasets` of ``compare_each``.
 
     Parameters
@@ -125,22 +129,22 @@ def mpt_datasets(
         As in :func:`mpt`.
     frame : DataFrame or array
         One row a participant, named by the index. Columns are matched to categories by name, and
-        other columns are left out. An array's columns are in file order.
+        other columns are left out. An array's columns are read as a sequence is in :func:`mpt`.
 
     Returns
     -------
     dict
-        ``{participant: {observed variable's name: counts}}``.
+        ``{participant: {observed variable's name: Series of counts by category}}``.
 
     Examples
     --------
     >>> frame = pd.DataFrame({"yes": [7, 4], "no": [3, 8]}, index=["first", "second"])
-    >>> mpt_datasets("item yes a\\nitem no 1-a", frame)["first"]
-    {'counts_item': array([3, 7])}
+    >>> mpt_datasets("item yes a\\nitem no 1-a", frame)["first"]["counts_item"].to_dict()
+    {'no': 3, 'yes': 7}
     """
     file = read_model_file(source, categories)
     return {
-        participant: {_name("counts", tree): x for tree, x in tree_arrays(file, counts).items()}
+        participant: {_name("counts", tree): x for tree, x in tree_counts(file, counts).items()}
         for participant, counts in read_participants(file, frame).items()
     }
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
+from pymc_mdl.core.labels import listing, quote
 from pymc_mdl.models.errors import RestrictionError
-from pymc_mdl.models.inputs import listing, natural_order, quote
+from pymc_mdl.models.inputs import natural_order
 from pymc_mdl.models.trees.expressions import NAME, NUMBER
 from pymc_mdl.models.trees.text import plain_signs, read_file, split_lines
 
@@ -79,6 +80,12 @@ def _statements(restrictions: Any) -> Iterator[tuple[str, str]]:
         text = restrictions
     elif isinstance(restrictions, str | os.PathLike):
         text = read_file(restrictions, "pass restrictions such as ['Do = Dn', 'g1 < g2']")
+        if not any(line.text.strip("; \t") for line in split_lines(text)):
+            raise RestrictionError(
+                f"The restrictions file {quote(restrictions, 200)} is empty, or holds only "
+                "comments. Write one restriction a line, or leave out restrictions= to fit the "
+                "model without any."
+            )
     else:
         is_list = isinstance(restrictions, Iterable) and not isinstance(restrictions, Mapping)
         items: list[Any] = list(restrictions) if is_list else [restrictions]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pymc_mdl.core.errors import TooLargeError
+from pymc_mdl.core.labels import quote
 from pymc_mdl.models.errors import ModelFileError
-from pymc_mdl.models.inputs import quote
 
 MAX_CHARACTERS = 500_000
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.labels import listing, quote
 from pymc_mdl.models.errors import ModelFileError
-from pymc_mdl.models.inputs import listing, quote
 from pymc_mdl.models.trees.counts import Counts
 from pymc_mdl.models.trees.files import Category, ModelFile
 from pymc_mdl.models.trees.polynomials import evaluate, parameters

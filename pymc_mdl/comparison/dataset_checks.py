@@ -1,0 +1,78 @@
+"""Refuses data sets that would be misread as a whole: in an unknown order, or with a total."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pymc_mdl.comparison.inputs import Entrant
+from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.labels import Axis, check_one_order, listing
+from pymc_mdl.core.totals import check_no_total
+from pymc_mdl.graph.axes import rival_orders
+from pymc_mdl.graph.description import ModelDescription
+from pymc_mdl.graph.labelled_data import LabelledData
+from pymc_mdl.graph.new_data import labelled_data
+
+type Arrays = Mapping[str, np.ndarray]
+
+
+def check_datasets(
+    datasets: Mapping[Hashable, Mapping[str, Any]], entrants: Sequence[Entrant]
+) -> None:
+    for entrant in entrants:
+        read, arrays = {}, {}
+        for label, dataset in datasets.items():
+            try:
+                read[label] = labelled_data(entrant.description, dataset)
+                arrays[label] = read[label].arrays()
+            except DataError:
+                # `with_data` meets the same fault, and it is reported in this participant's rows.
+                arrays[label] = {}
+        _check_bare_arrays(entrant.description, read)
+        _check_orders_agree(entrant.name, read)
+        check_no_total("datasets", "participant", list(arrays), _rows(entrant.description, arrays))
+
+
+def _check_bare_arrays(
+    description: ModelDescription, read: Mapping[Hashable, LabelledData]
+) -> None:
+    for observed in description.observed:
+        orders = rival_orders(description, observed.name)
+        for label, data in read.items() if orders else ():
+            if (table := data.tables.get(observed.name)) is None:
+                continue
+            [axis] = table.axes
+            named = Axis(labels=next(iter(orders.values())))
+            if axis.is_bare or (axis.may_be_rows and not axis.has_labels_of(named)):
+                check_one_order(
+                    f"datasets[{label!r}][{observed.name!r}]",
+                    orders,
+                    "Pass a dict or Series by category, or a DataFrame of participants.",
+                )
+
+
+def _check_orders_agree(model: str, read: Mapping[Hashable, LabelledData]) -> None:
+    """Without coords, labels go by position, which cannot be right for two orders of them."""
+    first: dict[Hashable, tuple[Hashable, Axis]] = {}
+    for label, data in read.items():
+        for shared in (x for x in data.shared if not x.is_open and x.coords.labels is None):
+            for (name, _), axis in shared.labelled.items():
+                own = shared.leader(axis)
+                other, theirs = first.setdefault((name, frozenset(own.keys)), (label, own))
+                if not own.may_be_rows and not own.keys.equals(theirs.keys):
+                    raise DataError(
+                        f"{name!r} has the labels {listing(theirs.keys, 6)} for {other!r} and "
+                        f"{listing(own.keys, 6)} for {label!r}, and model {model!r} has none to "
+                        "match them to. Give its variables dims and coords."
+                    )
+
+
+def _rows(description: ModelDescription, arrays: Mapping[Hashable, Arrays]) -> np.ndarray:
+    """Everyone's observations, and NaN for those whose shapes are not the commonest."""
+    rows = [
+        np.hstack([[], *(own[o.name].ravel() for o in description.observed if o.name in own)])
+        for own in arrays.values()
+    ]
+    size = np.bincount([len(row) for row in rows]).argmax()
+    return np.array([row if len(row) == size else np.full(size, np.nan) for row in rows])
