@@ -44,7 +44,10 @@ class Labelled:
         if isinstance(given, xr.DataArray):
             axes = [_axis(dim, given.indexes.get(dim), is_rows=True) for dim in given.dims]
             return cls(what, given.to_numpy(), tuple(axes))
-        values = given if isinstance(given, np.ndarray) else np.ma.array(given, dtype=object)
+        try:
+            values = given if isinstance(given, np.ndarray) else np.ma.array(given, dtype=object)
+        except ValueError as error:
+            raise _ragged(what) from error
         return cls(what, values, (Axis(),) * values.ndim)
 
     @classmethod
@@ -53,7 +56,7 @@ class Labelled:
         first = next((part for part in parts if part.has_labels), parts[0])
         arrays = [part.following(first.axes, to_partner).values for part in parts]
         if len({array.shape for array in arrays}) > 1:
-            raise DataError(f"The entries of {what} differ in length. Give them one shape.")
+            raise _ragged(what)
         return cls(what, np.ma.stack(arrays), (axis, *first.axes))
 
     @classmethod
@@ -121,6 +124,10 @@ def as_floats(values: np.ndarray) -> np.ndarray:
         return np.ma.filled(values.astype(float), np.nan)
     cells = np.ma.filled(values, np.nan)
     return np.where(pd.isna(cells), np.nan, cells).astype(float)
+
+
+def _ragged(what: str) -> DataError:
+    return DataError(f"The entries of {what} differ in shape. Give rows of equal length.")
 
 
 def _holds_labels(given: Any) -> bool:

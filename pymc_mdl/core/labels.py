@@ -19,8 +19,6 @@ def as_label(value: object) -> str:
     """The text of a label, so that 1, 1.0 and " 1" name the same thing."""
     if isinstance(value, tuple):
         return ":".join(map(as_label, value))
-    if isinstance(value, np.datetime64):
-        value = pd.Timestamp(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     return str(value).strip()
@@ -50,7 +48,9 @@ class Axis:
 
     @cached_property
     def keys(self) -> pd.Index:
-        return pd.Index([] if self.labels is None else map(as_label, self.labels), dtype=object)
+        # An Index gives NumPy's dates, times and floats the text that pandas' own have.
+        labels = pd.Index([] if self.labels is None else self.labels, tupleize_cols=False)
+        return pd.Index([as_label(label) for label in labels], dtype=object)
 
     @cached_property
     def counts_from_zero(self) -> bool:
@@ -66,9 +66,8 @@ class Axis:
         return bool(pd.to_numeric(self.keys, errors="coerce").notna().all())
 
     @property
-    def is_evenly_numbered(self) -> bool:
-        steps = np.diff(pd.to_numeric(self.keys, errors="coerce"))
-        return bool((steps > 0).all() and (steps == steps[:1]).all())
+    def is_consecutive(self) -> bool:
+        return bool((np.diff(pd.to_numeric(self.keys, errors="coerce")) == 1).all())
 
     def has_labels_of(self, other: "Axis") -> bool:
         """In any order."""
@@ -120,9 +119,7 @@ def to_coords(what: str, given: Axis, coords: Axis, of_trials: bool = False) -> 
     if not given.may_be_rows or given.keys.equals(coords.keys):
         return by_label(what, given, coords)
     if not given.has_labels_of(coords):
-        # A filter leaves even steps in a table of cells, and any steps in a table of trials.
-        is_filtered = given.is_evenly_numbered or (of_trials and coords.is_evenly_numbered)
-        if is_filtered or not given.overlaps(coords):
+        if not len(given.keys) or _are_leftover_rows(given, coords, of_trials):
             return AS_GIVEN
     elif of_trials and given.is_bare:
         return AS_GIVEN
@@ -133,6 +130,18 @@ def to_coords(what: str, given: Axis, coords: Axis, of_trials: bool = False) -> 
             "match by label, or pass a plain array to match by position."
         )
     return by_label(what, given, coords)
+
+
+def _are_leftover_rows(given: Axis, coords: Axis, of_trials: bool) -> bool:
+    """Whether numbers that are not the coords are from a filtered frame, and not other levels."""
+    # One participant's part of a long table is a block, or every so many rows.
+    is_block = given.is_consecutive and given.labels[0] % len(given.labels) == 0
+    if given.overlaps(coords):
+        return is_block or (of_trials and coords.is_consecutive)
+    steps = np.diff(given.labels)
+    is_interleaved = (steps == steps[:1]).all() and (steps > given.labels[0]).all()
+    has_levels = coords.is_numeric and not coords.counts_from_zero and not of_trials
+    return is_block or is_interleaved or not has_levels
 
 
 def to_partner(what: str, given: Axis, partner: Axis) -> Order:

@@ -153,7 +153,7 @@ def gaussian_mixture(
         )
     standard = standardise(matrix, labels, "x")
     # With a fixed orientation, even a negative factor on a column leaves the search the same.
-    signs = np.sign(standard[(np.abs(standard) > 1 / np.e).argmax(axis=0), np.arange(d)])
+    signs = np.sign(standard[(np.abs(standard) > np.exp(-1)).argmax(axis=0), np.arange(d)])
     family = GaussianFamily(standard * signs, min_points)
     centre, root = matrix.mean(axis=0), family.root * signs * matrix.std(axis=0)
 

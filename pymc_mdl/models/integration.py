@@ -201,9 +201,13 @@ def _read_data(counts: Labelled | None, n: Any, design: Design) -> tuple[np.ndar
     if n is None:
         raise ArgumentError("n is missing. Pass the number of trials in each cell.")
     axes, shape = [Axis(*factor) for factor in design.items()], tuple(map(len, design.values()))
-    trials = as_trials(
-        Labelled.read("n", n, len(axes)).following(axes, _to_levels).values, shape, "cell"
-    )
+    given = Labelled.read("n", n, len(axes))
+    # Trials for only some factors must show which those are.
+    if len(given.axes) == len(axes) or all(
+        own.name in design or any(map(own.has_labels_of, axes)) for own in given.axes
+    ):
+        given = given.following(axes, _to_levels)
+    trials = as_trials(given.values, shape, "cell")
     if counts is None:
         return trials // 2, trials
     values = counts.following(axes, _to_levels).values

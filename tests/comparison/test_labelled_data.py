@@ -102,6 +102,8 @@ def test_each_model_takes_a_frame_in_its_own_order():
         (["old", "new"], pd.Series([1, 2], ["old", "old"]), "'old' repeat"),
         ([1, 0], pd.Series([1, 2]), "could be row numbers"),
         ([1, 2], pd.Series([1, 2], [3, 2]), "'3' are unknown"),
+        ([10, 20], pd.Series([1, 2], [20, 40]), "'40' are unknown"),
+        ([10, 20], pd.Series([1, 2], [30, 40]), "'30', '40' are unknown"),
     ],
 )
 def test_labels_that_cannot_be_matched(labels, y, message):
@@ -112,6 +114,11 @@ def test_labels_that_cannot_be_matched(labels, y, message):
 def test_numbers_that_are_labels():
     assert swapped(items([0, 1]), y=pd.Series([3, 18], [1, 0])) == {"y": [18, 3]}
     assert swapped(items([1, 0]), y={0: 3, 1: 18}) == {"y": [18, 3]}
+
+
+@pytest.mark.parametrize("rows", [[0, 1], [2, 3], [3, 8]])
+def test_cells_filtered_from_a_long_table(rows):
+    assert swapped(items([1, 2]), y=pd.Series([18, 3], rows)) == {"y": [18, 3]}
 
 
 def test_a_model_without_coords_takes_one_order_of_labels():

@@ -105,6 +105,8 @@ def test_factorial_counts_follow_the_listed_levels():
         model = flmp(given, {"da": 9, "ba": 5}, factors=factors)
         assert observations(model) == {"counts": [[1, 2], [3, 4]]}
         assert model["n"].get_value().tolist() == [[5, 5], [9, 9]]
+    with pytest.raises(DataError, match="one for each cell"):
+        flmp(counts, pd.Series([5, 9]))
     assert flmp(counts.values, counts.to_pandas())["n"].get_value().tolist() == [[1, 2], [3, 4]]
 
 

@@ -55,6 +55,7 @@ def test_files_as_people_save_them(form, text, labels, tmp_path):
         "Recognition\nExperiment 1\n\ntree\tcategory\tequation\n" + EQN,
         "Tree;Category;Equation\n" + EQN.replace(" ", ";"),
         EQN.replace(" ", ", "),
+        "Title,,,\n" + EQN.replace(" ", ",").replace("\n", ",\n") + ",,,\n",
         "Model with g\n" + EQN.replace("\n", "\n\n"),
         EQN.replace("old", '"old items"'),
         EQN.replace("old", "old+").replace("new", "-1"),

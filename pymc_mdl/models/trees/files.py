@@ -87,7 +87,8 @@ class _Entry:
 
 def read_model_file(source: object, labels: Iterable[object] | None = None) -> ModelFile:
     """`labels` names the lines of a file in MPTinR's format."""
-    lines = split_lines(_source_text(source))
+    # A spreadsheet pads short and empty rows with separators.
+    lines = [replace(x, text=x.text.rstrip(",; \t")) for x in split_lines(_source_text(source))]
     written = [line for line in lines if line.text]
     _check_length(len(written))
     # The first line may be a title, so it has no say in the format.
