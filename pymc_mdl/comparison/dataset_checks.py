@@ -14,24 +14,23 @@ from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.labelled_data import LabelledData
 from pymc_mdl.graph.new_data import labelled_data
 
-type Arrays = Mapping[str, np.ndarray]
-
 
 def check_datasets(
     datasets: Mapping[Hashable, Mapping[str, Any]], entrants: Sequence[Entrant]
 ) -> None:
     for entrant in entrants:
-        read, arrays = {}, {}
+        names = [observed.name for observed in entrant.description.observed]
+        read, observations = {}, {}
         for label, dataset in datasets.items():
             try:
                 read[label] = labelled_data(entrant.description, dataset)
-                arrays[label] = read[label].arrays()
+                observations[label] = [x for k, x in read[label].arrays().items() if k in names]
             except DataError:
                 # `with_data` meets the same fault, and it is reported in this participant's rows.
-                arrays[label] = {}
+                observations[label] = []
         _check_bare_arrays(entrant.description, read)
         _check_orders_agree(entrant.name, read)
-        check_no_total("datasets", "participant", list(arrays), _rows(entrant.description, arrays))
+        check_no_total_participant(observations)
 
 
 def _check_bare_arrays(
@@ -68,11 +67,9 @@ def _check_orders_agree(model: str, read: Mapping[Hashable, LabelledData]) -> No
                     )
 
 
-def _rows(description: ModelDescription, arrays: Mapping[Hashable, Arrays]) -> np.ndarray:
-    """Everyone's observations, and NaN for those whose shapes are not the commonest."""
-    rows = [
-        np.hstack([[], *(own[o.name].ravel() for o in description.observed if o.name in own)])
-        for own in arrays.values()
-    ]
+def check_no_total_participant(observations: Mapping[Hashable, Sequence[np.ndarray]]) -> None:
+    """Only those with the commonest number of observations can be summed."""
+    rows = [np.hstack([[], *(x.ravel() for x in own)]) for own in observations.values()]
     size = np.bincount([len(row) for row in rows]).argmax()
-    return np.array([row if len(row) == size else np.full(size, np.nan) for row in rows])
+    table = np.array([row if len(row) == size else np.full(size, np.nan) for row in rows])
+    check_no_total("datasets", "participant", list(observations), table)
