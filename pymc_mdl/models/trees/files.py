@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
+from pymc_mdl.core.labels import as_label
 from pymc_mdl.models.errors import ModelFileError
-from pymc_mdl.models.inputs import as_label, check_unique, natural_order
+from pymc_mdl.models.inputs import check_unique, natural_order
 from pymc_mdl.models.trees import polynomials
 from pymc_mdl.models.trees.expressions import parse_expression
 from pymc_mdl.models.trees.polynomials import MAX_BRANCHES, Expander, Polynomial
@@ -86,7 +87,8 @@ class _Entry:
 
 def read_model_file(source: object, labels: Iterable[object] | None = None) -> ModelFile:
     """`labels` names the lines of a file in MPTinR's format."""
-    lines = split_lines(_source_text(source))
+    # A spreadsheet pads short and empty rows with separators.
+    lines = [replace(x, text=x.text.rstrip(",; \t")) for x in split_lines(_source_text(source))]
     written = [line for line in lines if line.text]
     _check_length(len(written))
     # The first line may be a title, so it has no say in the format.
