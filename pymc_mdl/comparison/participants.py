@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from pytensor.graph.traversal import ancestors
 
+from pymc_mdl.comparison.dataset_checks import check_no_total_participant
 from pymc_mdl.comparison.datasets import read_datasets
 from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
 from pymc_mdl.comparison.inputs import Entrant, check_models
@@ -61,6 +62,11 @@ def read_participants(models: Any, datasets: Any, read: Reader, with_priors: boo
     for label, swapped in result.usable.items():
         own = {e.name: e for e in [*read({**models, **built[label]}, only=builders), *swapped]}
         result.usable[label] = [own[name] for name in models]
+    if result.usable and not finished:
+        firsts = {label: own[0].description for label, own in result.usable.items()}
+        check_no_total_participant(
+            {label: [d.values[o.value] for o in d.observed] for label, d in firsts.items()}
+        )
     return result
 
 

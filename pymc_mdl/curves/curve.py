@@ -17,6 +17,7 @@ from pymc_mdl.curves.priors import Priors
 if TYPE_CHECKING:
     import pymc as pm
 
+WORDS = ["unsound", "notes"]
 # Criteria whose column has another name. These are also the ones for which higher is better.
 RISING_COLUMNS = {"evidence": "log_evidence", "loo": "elpd_loo"}
 
@@ -85,12 +86,12 @@ class Curve:
         return self.fits[size].to_model(priors)
 
     def __repr__(self) -> str:
-        table = self.table.drop(columns="notes", errors="ignore")
+        table = self.table.drop(columns=WORDS, errors="ignore")
         lines = [textwrap.fill(line, 100) for line in self._summary()]
         return "\n".join([table.to_string(float_format=_shown, line_width=100), *lines])
 
     def _repr_html_(self) -> str:
-        table = self.table.drop(columns="notes", errors="ignore").to_html(float_format=_shown)
+        table = self.table.drop(columns=WORDS, errors="ignore").to_html(float_format=_shown)
         return table + "".join(f"<p>{html.escape(line)}</p>" for line in self._summary())
 
     def _summary(self) -> list[str]:
@@ -127,11 +128,12 @@ def assemble(
     proven: bool,
     notes: list[str],
     larger_exists: bool = True,
+    best: int | None = None,
 ) -> Curve:
     """Make the Curve from the rows, which are in the order of the search."""
     table = pd.DataFrame.from_dict(dict(rows), orient="index").sort_index().rename_axis("size")
     loss = loss_of(table, criterion)
-    best = int(loss.idxmin())
+    best = int(loss.idxmin()) if best is None else best
     if "rss" in table:
         measure, fit = "rss", -table["rss"]
     elif table["log_lik"].notna().sum() >= loss.notna().sum():

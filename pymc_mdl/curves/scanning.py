@@ -180,8 +180,15 @@ def scan(
     frame = frame[loss_of(frame, criterion).notna()]
     tied = ranks(losses(frame, criterion).to_numpy(float), errors(frame, criterion)) == 0
     return assemble(
-        rows, fits, criterion=criterion, search=search, sizes=asked, proven=False, notes=notes
-    )  # BEST
+        rows,
+        fits,
+        criterion=criterion,
+        search=search,
+        sizes=asked,
+        proven=False,
+        notes=notes,
+        best=int(frame.index[tied][0]),
+    )
 
 
 def _build_new(

@@ -47,6 +47,9 @@ def test_functions_take_the_rows_of_a_frame():
     table = mdl.compare_each({"m": rate}, frame, criteria=["nml"])
     np.testing.assert_allclose(table["nml_complexity"], [1.5391, 2.5810], atol=1e-4)
     assert "Held fixed" not in str(table)
+    frame.loc["Total"] = frame.sum()
+    with pytest.raises(errors.DataError, match="Total"):
+        mdl.compare_each({"m": rate}, frame)
 
 
 def test_a_function_that_fails_loses_only_its_participant():
