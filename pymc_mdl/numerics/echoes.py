@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 LONGEST_LAG = 12
-MOST_LEVELS = 8
+MOST_LEVELS, CHECKED = 8, 1000
 CHANCE = 3e-4
 """Bounds how often an input that is no echo is taken for one."""
 
@@ -30,24 +30,36 @@ def _paired(x: np.ndarray, y: np.ndarray, shift: int) -> tuple[np.ndarray, np.nd
 def matching_shifts(x: np.ndarray, y: np.ndarray) -> dict[int, float]:
     """Each s for which x[t + s] is a linear code of y[t], and how likely that is by chance."""
     longest = min(LONGEST_LAG, min(x.shape[1], y.shape[1]) // 2)
+    x, y = x[:, : CHECKED + longest], y[:, :CHECKED]
     codes, found = codes_of(y), {}
     for shift in sorted(range(-longest, longest + 1), key=abs):
         for code in codes:
             a, b = _paired(x, code, shift)
             if not b.size or b.min() == b.max():
                 continue
-            low, high = b.argmin(), b.argmax()
-            line = a[low] + (b - b[low]) * (a[high] - a[low]) / (b[high] - b[low])
-            is_plain = np.array_equal(a, b)
+            off, is_plain = _off_line(a, b), np.array_equal(a, b)
+            # The first trial of each block holds one filler value instead of an earlier response.
+            has_filler = shift > 0 and off.mean() <= 0.25 and len(np.unique(a[off])) == 1
             # Any few points can lie on a line.
-            if is_plain or (len(b) > 5 and abs(a - line).max() < 1e-6 * abs(a[high] - a[low])):
-                # Long lags, leads and recodings are many and unusual, so they need more evidence.
-                tries = shift**2 * (1 if shift > 0 else 30) * (1 if is_plain else 4 * len(codes))
-                # Responses that follow the input itself match wherever a shift changes nothing.
-                changes = np.not_equal(*_paired(x, x, shift))
-                found[shift] = float(tries * np.exp(-min(_surprise(b), _surprise(changes))))
+            if not (is_plain or (len(b) > 5 and (has_filler or not off.any()))):
+                continue
+            # Responses that follow the input itself match wherever a shift changes nothing.
+            changes = np.not_equal(*_paired(x, x, shift))
+            nats = min(_surprise(b[~off]), _surprise(changes)) - _surprise(off) * off.any()
+            # Long lags, leads and recodings are many and unusual, so they need more evidence.
+            tries = shift**2 * (1 if shift > 0 else 30) * (1 if is_plain else 4 * len(codes))
+            if (chance := float(tries * np.exp(-nats))) < CHANCE or not off.any():
+                found[shift] = chance
                 break
     return found
+
+
+def _off_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which points miss the sloping line that most lie on."""
+    steps = np.flatnonzero(np.diff(y))
+    slope = np.median(np.diff(x)[steps] / np.diff(y)[steps])
+    rest = x - slope * y
+    return ~(abs(rest - np.median(rest)) < 1e-6 * abs(slope) * np.ptp(y))
 
 
 def _surprise(y: np.ndarray) -> float:
