@@ -13,7 +13,7 @@ from pymc_mdl.fisher.terms import DensityTerm, Observations
 from pymc_mdl.graph.batched import evaluate
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.draws import sampler
-from pymc_mdl.graph.rows import RowGraphs, row_function
+from pymc_mdl.graph.rows import RowGraphs, row_function, whole
 
 
 class DensityComponent:
@@ -76,8 +76,8 @@ class DensityComponent:
             graphs = [(self.term.information, 1), (self.term.valid, 0)]
             return self._function("factor", inputs, graphs, self.grouping.leaders)
         slopes = pt.concatenate([pt.zeros(1), *self.term.parameter_slopes])
-        whole = RowGraphs([(slopes, 1), (self.term.valid.all(), 0)], (), np.zeros(1, int))
-        return row_function(self.description, ("slopes", self.term), inputs, [whole])
+        group = whole([slopes, self.term.valid.all()])
+        return row_function(self.description, ("slopes", self.term), inputs, [group])
 
     @cached_property
     def _valid(self) -> Callable:
@@ -138,6 +138,7 @@ class DensityComponent:
         return np.array([self.value(point[:, None], data) for point in theta.T]).T
 
     def derivatives(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
+        self.term.graphs.check_score(self.term, theta)
         logp, score = self._with_score(theta[:, None], slopes, data[..., None, :])
         axes = (slopes.shape[1], theta.shape[1])
         score = np.broadcast_to(score, (len(score), *axes))

@@ -1,7 +1,6 @@
 """The likelihood and information of one design, or of an independent block of it, on batches."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from pymc_mdl.core.errors import MDLError
 from pymc_mdl.fisher.count_component import CountComponent
 from pymc_mdl.fisher.density_component import DensityComponent
 from pymc_mdl.fisher.terms import Component, ModelGraphs, Observations
+from pymc_mdl.graph.batched.scrambled import UnscramblableError
 from pymc_mdl.graph.description import ModelDescription
 from pymc_mdl.graph.on_points import has_scan
 from pymc_mdl.numerics.gram import gram
@@ -19,8 +19,6 @@ CHUNK_NUMBERS = 200_000
 """Arrays of about this size stay in the processor's cache."""
 MOST_NUMBERS = 4_000_000
 """Bounds the memory of a chunk."""
-UNSCRAMBLABLE = (IndexError, TypeError, ValueError)
-"""What a scrambled graph raises where θ or the data serve as an index."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,14 @@ def observations_in(description: ModelDescription) -> Observations:
 
 def _generic_point(size: int) -> np.ndarray:
     return np.random.default_rng(0).uniform(0.2, 0.6, (size, 1))
+
+
+def _fingerprints(component: Component, theta: np.ndarray) -> np.ndarray | None:
+    """None where hashing cannot follow the graph, as when θ or the data serve as an index."""
+    try:
+        return component.fingerprints(theta)
+    except UnscramblableError:
+        return None
 
 
 def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
@@ -83,6 +89,10 @@ class Likelihood:
         description = self.components[0].description
         return description.once("has scan", lambda: has_scan(ModelGraphs.of(description).roots))
 
+    def _check_information(self, theta: np.ndarray) -> None:
+        if self.components:
+            ModelGraphs.of(self.components[0].description).check_information(theta)
+
     def chunks(self, count: int, directions: int = 1) -> Iterator[slice]:
         width = self.cost * max(directions, 1)
         # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
@@ -99,13 +109,13 @@ class Likelihood:
         """With one group for all observations whose distributions are computed alike."""
         point, components = _generic_point(size), []
         for component in self.components:
-            with suppress(*UNSCRAMBLABLE):
-                component = component.merged(component.fingerprints(point)[:, 0])
-            components.append(component)
+            prints = _fingerprints(component, point)
+            components.append(component if prints is None else component.merged(prints[:, 0]))
         return Likelihood(components)
 
     def factor(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A with I = AᵀA, and whether each point's parameters are valid."""
+        self._check_information(theta)
         with np.errstate(all="ignore"):
             factors, valid = zip(*(c.factor(theta, slopes) for c in self.components), strict=True)
         return _joined(factors), _joined(valid).all(0)
@@ -118,6 +128,7 @@ class Likelihood:
 
     def dependence(self, theta: np.ndarray) -> np.ndarray:
         """Which coordinates move each group's distribution at any point, as (group, coordinate)."""
+        self._check_information(theta)
         size, patterns = len(theta), []
         for component in self.components:
             pattern = np.zeros((component.groups, size), dtype=bool)
@@ -132,13 +143,12 @@ class Likelihood:
                 any_invalid |= not valid.all()
             pattern[~seen] = True
             # The probes can all be saturated, and the graph alone cannot see into a scan.
-            with suppress(*UNSCRAMBLABLE):
-                point = _generic_point(size)
-                for chunk in self.chunks(size):
-                    prints = component.fingerprints(
-                        np.hstack([point, point + np.eye(size)[:, chunk] / 9])
-                    )
-                    pattern[:, chunk] |= prints[:, 1:] != prints[:, :1]
+            point = _generic_point(size)
+            for chunk in self.chunks(size):
+                moved = np.hstack([point, point + np.eye(size)[:, chunk] / 9])
+                if (prints := _fingerprints(component, moved)) is None:
+                    break
+                pattern[:, chunk] |= prints[:, 1:] != prints[:, :1]
             if isinstance(component, DensityComponent):
                 if component.term.observed is None:
                     pattern[:] = True
@@ -191,6 +201,7 @@ class Likelihood:
         self, theta: np.ndarray, slopes: np.ndarray, data: Data, owners: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log likelihood, its gradient and a metric."""
+        self._check_information(theta)
         count, size = theta.shape[1], slopes.shape[1]
         values, gradients = np.zeros(count), np.zeros((size, count))
         metrics = np.zeros((size, size, count))

@@ -1,6 +1,6 @@
 """The information matrix of a whole model, as a symbolic graph and at a point."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,24 +10,29 @@ import xarray as xr
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
-from pytensor.scan.op import Scan
 
 from pymc_mdl.core.errors import (
+    ImproperPriorError,
     NotRegularError,
     NumericalError,
     UnsupportedModelError,
 )
-from pymc_mdl.fisher.counts import cells_of
+from pymc_mdl.fisher.counts import Cells, cells_of
+from pymc_mdl.fisher.differentiated import behind_information
 from pymc_mdl.fisher.generic.expectation import allow_compilation
-from pymc_mdl.fisher.parts import op_of, support_ndim
+from pymc_mdl.fisher.parts import support_ndim
 from pymc_mdl.fisher.points import checked_point
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.fisher.rules import leaves_certainty
-from pymc_mdl.graph.batched import lift
+from pymc_mdl.graph.batched import batch, lift
 from pymc_mdl.graph.coordinates import Coordinates
-from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable
+from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable, any_values
+from pymc_mdl.graph.draws import prior_draws
+from pymc_mdl.graph.on_points import has_scan
 from pymc_mdl.graph.reading import read_model
 from pymc_mdl.graph.rewriting import quick_graphs
+from pymc_mdl.graph.rows import RowGraphs
+from pymc_mdl.graph.slope_check import SlopeCheck
 from pymc_mdl.graph.tangents import Direction, substitute
 
 
@@ -40,6 +45,8 @@ class _Factors:
     axis: Variable
     """A direction in θ."""
     by_observed: dict[ObservedVariable, Variable]
+    direction: Direction
+    differentiated: list[RowGraphs]
 
 
 def _factors(description: ModelDescription) -> _Factors:
@@ -65,19 +72,53 @@ def _factors(description: ModelDescription) -> _Factors:
     slopes = Direction({coordinates.theta: axis})(*coordinates.values.values())
     slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
     direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
-    factors = {observed: _factor(observed, direction) for observed in description.observed}
-    return _Factors(
-        variables, coordinates, axis, {o: f for o, f in factors.items() if f is not None}
-    )
+    factors, differentiated = {}, []
+    for observed in description.observed:
+        cells = cells_of(observed)
+        if (factor := _factor(observed, cells, direction)) is not None:
+            factors[observed] = factor
+        differentiated += behind_information(description, observed, cells, direction)
+    return _Factors(variables, coordinates, axis, factors, direction, differentiated)
 
 
-def _factor(observed: ObservedVariable, direction: Direction) -> Variable | None:
+def _factor(
+    observed: ObservedVariable, cells: Cells | None, direction: Direction
+) -> Variable | None:
     """Infinite, unlike the factor that is integrated, where the point is exactly on an edge."""
-    factor, cells = information_factor(observed, direction), cells_of(observed)
+    factor = information_factor(observed, direction)
     if factor is None or cells is None:
         return factor
     on_edge = leaves_certainty(cells.probabilities, *direction(cells.probabilities)).any(-1)
     return pt.switch((on_edge & (cells.trials > 0))[..., None], np.inf, factor)
+
+
+def _check_slopes(
+    description: ModelDescription, factors: _Factors, arrays: Sequence[np.ndarray]
+) -> None:
+    """Near the points that `arrays` gives, as a batch of each variable's values."""
+    coordinates = factors.coordinates
+    if not coordinates.labels:
+        return
+    inputs = list(coordinates.values)
+    entries = description.compile(inputs, coordinates.entries)(*arrays)
+    theta = np.concatenate([x.reshape(-1, x.shape[-1]) for x in entries], dtype=float)
+    values = description.compile([coordinates.theta], list(coordinates.values.values()))
+    check = SlopeCheck(
+        description,
+        factors.direction,
+        [*inputs, factors.axis],
+        lambda at, axis: [*values(at), axis],
+    )
+    check(factors.differentiated, theta)
+
+
+def _some_values(description: ModelDescription, variables: list[FreeVariable]) -> list[np.ndarray]:
+    """Draws from the prior, or where it gives none a value that lies in most supports."""
+    try:
+        draws = prior_draws(description, variables, 8, np.random.default_rng(0))
+    except (ImproperPriorError, UnsupportedModelError):
+        return list(map(lift, any_values(variables, 0.3).values()))
+    return [batch(draws[variable.name]) for variable in variables]
 
 
 def _counted(description: ModelDescription, observed: ObservedVariable) -> np.ndarray:
@@ -118,6 +159,7 @@ def fisher_graph(
     """
     description = read_model(model, potentials)
     factors = _factors(description)
+    _check_slopes(description, factors, _some_values(description, factors.variables))
     allow_compilation()
     k = len(factors.coordinates.labels)
     matrix = pt.zeros((k, k), dtype="float64")
@@ -140,7 +182,7 @@ def fisher_graph(
 
 
 def _along_every_axis(vector: Variable, axis: Variable, k: int) -> Variable:
-    if not any(isinstance(op_of(x), Scan) for x in ancestors([vector])):
+    if not has_scan([vector]):
         rows = vectorize_graph(vector, {axis: pt.constant(np.eye(k))})
         return pt.broadcast_to(rows, (k, rows.shape[-1]))
     # A vectorised scan can be neither compiled natively nor differentiated.
@@ -179,6 +221,7 @@ def fisher_information(
     with quick_graphs():
         factors = _factors(description)
     values = checked_point(description, factors.coordinates, point)
+    _check_slopes(description, factors, list(map(lift, values.values())))
     labels = factors.coordinates.labels
     k = len(labels)
     function = description.compile([*values, factors.axis], list(factors.by_observed.values()))

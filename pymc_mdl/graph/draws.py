@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.distributions.multivariate import CARRV, StickBreakingWeightsRV
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import DirichletRV
@@ -14,7 +15,8 @@ from scipy import special
 from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
 from pymc_mdl.graph.batched import Program, RandomStream, batch, unbatch
 from pymc_mdl.graph.batched.axes import static
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for
+from pymc_mdl.graph.batched.performed import Kernel, unchecked
+from pymc_mdl.graph.batched.rules import kernel_for
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 
 type Sampler = Callable[..., np.ndarray]
@@ -49,7 +51,38 @@ def _dirichlet_draws(op: DirichletRV, node: Apply) -> Kernel:
         logs -= stream.rng.standard_exponential(shape) / a
         return stream, special.softmax(logs, axis=-3).astype(op.dtype, copy=False)
 
-    return kernel
+    return unchecked(kernel)
+
+
+@kernel_for.register(StickBreakingWeightsRV)
+def _stick_breaking_draws(op: StickBreakingWeightsRV, node: Apply) -> Kernel:
+    """PyMC takes one number of sticks, and not one for each draw."""
+
+    def kernel(stream: RandomStream, size: Any, alpha: np.ndarray, sticks: np.ndarray) -> Any:
+        each = alpha.shape[:-2] if size is None else tuple(static(size))
+        shape = (*each, 1, stream.count)
+        draws = op.rng_fn(stream.rng, np.broadcast_to(alpha, shape), sticks, shape)
+        return stream, np.moveaxis(draws, -1, -3).astype(op.dtype, copy=False)
+
+    return unchecked(kernel)
+
+
+@kernel_for.register(CARRV)
+def _car_draws(op: CARRV, node: Apply) -> Kernel:
+    """PyMC draws for one α and τ at a time, and with the square of its density's covariance."""
+
+    def kernel(stream: RandomStream, size: Any, mu: np.ndarray, *parameters: np.ndarray) -> Any:
+        adjacency, alpha, tau, _ = parameters
+        links = np.moveaxis(adjacency.reshape(*adjacency.shape[-4:-2], -1), -1, 0)
+        roots = np.sqrt(links.sum(-1, keepdims=True))
+        spectrum, axes = np.linalg.eigh(links / roots / roots.mT)
+        each = mu.shape[:-3] if size is None else tuple(static(size))
+        noise = stream.rng.normal(size=(*each, stream.count, spectrum.shape[-1]))
+        noise /= np.sqrt(tau.reshape(-1, 1) * (1 - alpha.reshape(-1, 1) * spectrum))
+        centred = np.einsum("...ij,...j->...i", axes / roots, noise)
+        return stream, (mu + centred.mT[..., None, :]).astype(op.dtype, copy=False)
+
+    return unchecked(kernel)
 
 
 def sampler(

@@ -1,11 +1,13 @@
 """Evaluates a model's graphs at any number of points, a chunk at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.op import Op
+from pytensor.graph.traversal import ancestors, applys_between
 from pytensor.scan.op import Scan
 
 from pymc_mdl.graph.batched import batch, unbatch
@@ -33,8 +35,17 @@ def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> in
     return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
 
 
+def ops_in(graphs: Sequence[Variable]) -> Iterator[Op]:
+    """Every Op that the graphs apply, also within a Blockwise, a scan or an OpFromGraph."""
+    for node in applys_between([], graphs):
+        op = getattr(node.op, "core_op", node.op)
+        yield op
+        if isinstance(op, Scan | OpFromGraph):
+            yield from ops_in(op.inner_outputs)
+
+
 def has_scan(graphs: Sequence[Variable]) -> bool:
-    return any(x.owner and isinstance(x.owner.op, Scan) for x in ancestors(graphs))
+    return any(isinstance(op, Scan) for op in ops_in(graphs))
 
 
 def on_points(

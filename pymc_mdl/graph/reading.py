@@ -25,6 +25,7 @@ from pytensor.xtensor.type import XTensorType
 
 from pymc_mdl.core.errors import ArgumentError, NoLikelihoodError, UnsupportedModelError
 from pymc_mdl.graph.batched import evaluate
+from pymc_mdl.graph.batched.performed import is_sparse
 from pymc_mdl.graph.description import (
     FreeVariable,
     ModelDescription,
@@ -82,11 +83,13 @@ class _Reader:
     def describe(self, potentials: Mapping[str, str] | None) -> ModelDescription:
         model = self.model
         sources = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-        shared = {
-            x: self.stand_in(x, x.type.shape)
+        roots = [
+            x
             for x in ancestors([*model.basic_RVs, *model.potentials, *sources, *model.data_vars])
             if isinstance(x, SharedVariable) and isinstance(x.type, pt.TensorType | XTensorType)
-        }
+        ]
+        shared = {x: self.stand_in(x, x.type.shape) for x in roots if not is_sparse(x)}
+        self.stand_ins |= {x: x.type.make_constant(x.get_value()) for x in roots if is_sparse(x)}
         self.values = {new: np.array(old.get_value()) for old, new in shared.items()}
         order = {name: position for position, name in enumerate(model.named_vars)}
         for rv in sorted(model.basic_RVs, key=lambda rv: order[rv.name]):

@@ -5,6 +5,7 @@ through the graph to the constants. That is what lets 100,000 trials of 20 condi
 """
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -122,6 +123,11 @@ class RowGraphs(NamedTuple):
     """The observations wanted, as positions in the raveled shape."""
 
 
+def whole(graphs: Sequence[Variable]) -> RowGraphs:
+    """Graphs that belong to no observation, as one row."""
+    return RowGraphs([(graph, graph.ndim) for graph in graphs], (), np.zeros(1, int))
+
+
 def row_function(
     description: ModelDescription,
     key: Hashable,
@@ -129,7 +135,10 @@ def row_function(
     groups: Sequence[RowGraphs],
     scrambled: bool = False,
 ) -> Callable[..., list[np.ndarray]]:
-    """A batched function that gives each graph, for groups with rows, as (row, *core, *batch)."""
+    """A batched function that gives each graph, for groups with rows, as (row, *core, *batch).
+
+    Calls with the very same graphs share their program. So do those with one `key`, unless None.
+    """
     sizes = [int(np.prod(group.shape)) for group in groups]
     pushed = tuple(
         size >= LONG and len(group.rows) <= size / 2
@@ -147,7 +156,11 @@ def row_function(
                     outputs.append(pick(padded, picks + (None,) * core) if push else padded)
         return scrambled_program(outputs, inputs) if scrambled else Program(outputs), indices
 
-    program, indices = description.once((key, pushed, scrambled), build)
+    content = (tuple((tuple(g.graphs), len(g.shape)) for g in groups), pushed, scrambled)
+    shared = partial(description.once, content, build)
+    program, indices = (
+        shared() if key is None else description.once((key, pushed, scrambled), shared)
+    )
     wanted: list[int] = []
     values, selections, position = dict(description.values), [], 0
     for group, picks, size in zip(groups, indices, sizes, strict=True):

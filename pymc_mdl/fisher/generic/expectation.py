@@ -15,7 +15,8 @@ from pytensor.graph.traversal import toposort
 from pymc_mdl.fisher.generic.landmarks import Anchored
 from pymc_mdl.fisher.generic.quadrature import Integrand, Support, score_moments
 from pymc_mdl.graph.batched import Program
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for
+from pymc_mdl.graph.batched.performed import Kernel, unchecked
+from pymc_mdl.graph.batched.rules import kernel_for
 from pymc_mdl.graph.tangents import Direction, or_zero, substitute
 
 _POINTS_AT_ONCE = 1024
@@ -140,7 +141,7 @@ def _lower_factor(matrices: np.ndarray) -> np.ndarray:
 
 @kernel_for.register(ScoreMoments)
 def _batched(op: ScoreMoments, node: Apply) -> Kernel:
-    return op.evaluate
+    return unchecked(partial(op.evaluate))
 
 
 @cache

@@ -7,8 +7,7 @@ their own axis numbers, and NumPy's inner loops run along the long axis of point
 """
 
 from pymc_mdl.graph.batched import indexing, inner_graphs, linear_algebra, scalar_loops  # noqa: F401
-from pymc_mdl.graph.batched.axes import batch, lift, unbatch
+from pymc_mdl.graph.batched.axes import RandomStream, batch, lift, unbatch
 from pymc_mdl.graph.batched.program import Function, Program, evaluate
-from pymc_mdl.graph.batched.rules import RandomStream
 
 __all__ = ["Function", "Program", "RandomStream", "batch", "evaluate", "lift", "unbatch"]

@@ -1,9 +1,18 @@
 """Moves arrays to and from the two trailing axes, (direction, point)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+
+@dataclass(frozen=True)
+class RandomStream:
+    """The value to pass for an RNG input: it makes `count` draws of each random variable."""
+
+    rng: np.random.Generator
+    count: int
 
 
 def lift(array: Any) -> np.ndarray:
@@ -22,8 +31,13 @@ def unbatch(array: np.ndarray, count: int) -> np.ndarray:
 
 
 def batch_shape(arrays: Sequence[Any]) -> tuple[int, int]:
-    shapes = [a.shape[-2:] for a in arrays if isinstance(a, np.ndarray)]
-    return max((s[0] for s in shapes), default=1), max((s[1] for s in shapes), default=1)
+    directions = points = 1
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            shape = array.shape
+            directions = shape[-2] if directions == 1 else directions
+            points = shape[-1] if points == 1 else points
+    return directions, points
 
 
 def spread(array: np.ndarray, batch_axes: tuple[int, int]) -> np.ndarray:

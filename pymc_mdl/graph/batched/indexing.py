@@ -8,7 +8,8 @@ from pytensor.graph.basic import Apply, Constant
 from pytensor.tensor import subtensor
 
 from pymc_mdl.graph.batched.axes import batch_shape, lift, static
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for, looped
+from pymc_mdl.graph.batched.performed import Kernel, looped
+from pymc_mdl.graph.batched.rules import kernel_for
 
 
 def _index(op: Any, indices: Sequence[np.ndarray]) -> tuple | None:

@@ -1,5 +1,6 @@
 """Kernels for Ops that hold a graph of their own: ``scan`` and OpFromGraph."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from pytensor.scan.op import Scan
 from pytensor.tensor import special as symbolic
 from scipy import special
 
-from pymc_mdl.graph.batched.axes import batch_shape, spread
+from pymc_mdl.graph.batched.axes import batch_shape, lift, spread, static
+from pymc_mdl.graph.batched.performed import Kernel, looped, unchecked
+from pymc_mdl.graph.batched.pieces import Pieces, split_by, taken, with_fixed
 from pymc_mdl.graph.batched.program import Function, Program
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for, looped
+from pymc_mdl.graph.batched.rules import kernel_for
+from pymc_mdl.graph.batched.value_check import Reference, reference_for
 
 
 def _inner_function(op: Any) -> Function:
@@ -20,8 +24,14 @@ def _inner_function(op: Any) -> Function:
 
 @kernel_for.register(OpFromGraph)
 def _op_from_graph(op: Any, node: Apply) -> Kernel:
+    return _inner_function(op).as_kernel()
+
+
+@reference_for.register(OpFromGraph)
+def _defining_graph(op: Any, node: Apply) -> tuple[Reference, Callable[[], Kernel]]:
+    """For the Ops of this kind, such as softmax, that have a kernel of their own."""
     inner = _inner_function(op)
-    return (lambda *inputs: inner(*inputs)[0]) if len(node.outputs) == 1 else inner
+    return lambda inputs: [static(y) for y in inner(*map(lift, inputs))], inner.as_kernel
 
 
 kernel_for.register(symbolic.XLogY, lambda op, node: special.xlogy)
@@ -39,26 +49,43 @@ def _stack(steps: list[np.ndarray]) -> np.ndarray:
 
 @kernel_for.register(Scan)
 def _scan(op: Any, node: Apply) -> Kernel:
-    info = op.info
-    if info.as_while or info.n_mit_mot:
-        return looped(op, node)
+    info, slow = op.info, looped(op, node)
+    if info.n_mit_mot or (info.as_while and info.n_untraced_sit_sot):
+        return slow
     step = _inner_function(op)
     taps = info.mit_sot_in_slices + info.sit_sot_in_slices
     traced = len(taps) + info.n_nit_sot
 
     def kernel(*outer: Any) -> Any:
+        count = outer[0].item()
+        if count < 1:
+            return slow(*outer)
         sequences, constants = op.outer_seqs(outer), op.outer_non_seqs(outer)
         buffers = [*op.outer_mitsot(outer), *op.outer_sitsot(outer)]
         carried = op.outer_untraced_sit_sot(outer)
         histories = [list(buffer[: -min(lags)]) for buffer, lags in zip(buffers, taps, strict=True)]
         histories += [[] for _ in range(info.n_nit_sot)]
-        for time in range(outer[0].item()):
+        stopped, surplus = lift(False), lift(0)
+        for time in range(count):
             recalled = [past[lag] for past, lags in zip(histories, taps) for lag in lags]  # noqa: B905
             results = step(*(s[time] for s in sequences), *recalled, *carried, *constants)
             for past, result in zip(histories, results[:traced], strict=True):
                 past.append(result)
+            if info.as_while:
+                surplus, stopped = surplus + stopped, stopped | (results.pop() != 0)
+                if stopped.all():
+                    break
             carried = results[traced:]
         outputs = [*map(_stack, histories), *carried]
+        if surplus.any():
+            return _without_surplus(op, outputs, surplus)
         return outputs[0] if len(outputs) == 1 else outputs
 
-    return kernel
+    return unchecked(with_fixed(op, slice(1), kernel))
+
+
+def _without_surplus(op: Any, histories: Sequence[np.ndarray], surplus: np.ndarray) -> Pieces:
+    """Drop the steps that each point of a while-scan took after its own stop."""
+    return split_by(
+        op, surplus, lambda at: taken([x[: len(x) - surplus[0, at[0]]] for x in histories], at)
+    )

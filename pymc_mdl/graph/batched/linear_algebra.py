@@ -14,8 +14,10 @@ from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.linalg.summary import Det
 from pytensor.tensor.math import Dot
 
-from pymc_mdl.graph.batched.axes import batch_shape, static
-from pymc_mdl.graph.batched.rules import Kernel, kernel_for
+from pymc_mdl.graph.batched.axes import batch_shape, lift, static
+from pymc_mdl.graph.batched.performed import Kernel, unchecked
+from pymc_mdl.graph.batched.program import Program
+from pymc_mdl.graph.batched.rules import kernel_for
 
 
 def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -34,10 +36,10 @@ def _dot(op: Any, node: Apply) -> Kernel:
 @kernel_for.register(Blockwise)
 def _blockwise(op: Any, node: Apply) -> Kernel:
     loops = op.batch_ndim(node)
-    core_node = op._create_dummy_core_node(node.inputs)
-    core = kernel_for(op.core_op, core_node)
+    core_node, stand_ins = op._create_dummy_core_node(node.inputs, return_dummy_inputs=True)
+    core = Program(core_node.outputs).bind(stand_ins, {})
     if not loops:
-        return core
+        return core.as_kernel()
     single = len(node.outputs) == 1
 
     def kernel(*inputs: np.ndarray) -> Any:
@@ -54,14 +56,14 @@ def _blockwise(op: Any, node: Apply) -> Kernel:
             x = np.moveaxis(x.reshape(-1, *inner, directions, points), 0, -3)
             folded.append(x.reshape(*inner, -1, points))
         results = []
-        for y in [core(*folded)] if single else core(*folded):
+        for y in core(*folded):
             inner, points = y.shape[:-2], y.shape[-1]
             y = np.broadcast_to(y, (*inner, int(np.prod(outer)) * directions, points))
             y = np.moveaxis(y.reshape(*inner, -1, directions, points), -3, 0)
             results.append(y.reshape(*outer, *inner, directions, points))
         return results[0] if single else results
 
-    return kernel
+    return unchecked(kernel)
 
 
 def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
@@ -76,13 +78,15 @@ def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
             return np.concatenate([stacked(half) for half in np.array_split(matrices, 2)])
 
     def kernel(x: np.ndarray) -> np.ndarray:
-        result = stacked(np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0).astype(float))
+        matrices = np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0)
+        result = stacked(matrices.astype(np.result_type(x, float)))
         return np.moveaxis(result, 0, -1).reshape(result.shape[1:] + x.shape[2:])
 
     return kernel
 
 
 _inverse = _on_matrices(np.linalg.inv)
+_lower_cholesky = _on_matrices(np.linalg.cholesky)
 
 
 @kernel_for.register(Cholesky)
@@ -101,7 +105,7 @@ def _determinant(op: Any, node: Apply) -> Kernel:
 
 
 def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -> np.ndarray:
-    x = np.empty(b.shape[:-2] + batch_shape([a, b]))
+    x = np.empty(b.shape[:-2] + batch_shape([a, b]), np.result_type(a, b, float))
     size = len(a)
     for row in range(size) if lower else reversed(range(size)):
         known = slice(row) if lower else slice(row + 1, size)
@@ -120,14 +124,32 @@ def _solve_triangular(op: Any, node: Apply) -> Kernel:
 @kernel_for.register(CholeskySolve)
 def _solve_from_cholesky(op: Any, node: Apply) -> Kernel:
     def kernel(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
-        lower = factor if op.lower else factor.swapaxes(0, 1)
-        return _substitute(lower.swapaxes(0, 1), _substitute(lower, b, True), False)
+        lower = factor if op.lower else _adjoint(factor)
+        return _substitute(_adjoint(lower), _substitute(lower, b, True), False)
 
     return kernel
 
 
+def _adjoint(a: np.ndarray) -> np.ndarray:
+    return a.swapaxes(0, 1).conj()
+
+
+def _as_read(op: Any, a: np.ndarray) -> np.ndarray:
+    """The matrix that a solver takes `a` for, given the part of it that `assume_a` lets it read."""
+    offsets = lift(np.subtract.outer(range(len(a)), range(len(a))))
+    if op.assume_a == "tridiagonal":
+        return np.where(abs(offsets) <= 1, a, 0)
+    mirrored = a.swapaxes(0, 1) if op.assume_a == "sym" else _adjoint(a)
+    whole = np.where(offsets >= 0 if op.lower else offsets <= 0, a, mirrored)
+    if op.assume_a == "pos":
+        return np.where(np.isnan(_lower_cholesky(whole)[:1, :1]), np.nan, whole)
+    return whole
+
+
 @kernel_for.register(Solve)
 def _solve(op: Any, node: Apply) -> Kernel:
-    if op.b_ndim == 1:
-        return lambda a, b: _matmul(_inverse(a), b[:, None])[:, 0]
-    return lambda a, b: _matmul(_inverse(a), b)
+    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        inverse = _inverse(a if op.assume_a in ("gen", "banded") else _as_read(op, a))
+        return _matmul(inverse, b[:, None])[:, 0] if op.b_ndim == 1 else _matmul(inverse, b)
+
+    return kernel

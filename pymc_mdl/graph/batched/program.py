@@ -1,35 +1,68 @@
 """Orders a graph's nodes into steps, folds what is constant, and runs the rest."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.graph.traversal import toposort
 
 from pymc_mdl.core.errors import UnsupportedModelError
-from pymc_mdl.graph.batched.axes import lift
-from pymc_mdl.graph.batched.rules import Kernel, is_numeric, kernel_for
+from pymc_mdl.graph.batched.axes import batch_shape, lift, spread
+from pymc_mdl.graph.batched.performed import Kernel, is_numeric, unchecked
+from pymc_mdl.graph.batched.pieces import Pieces, UnevenShapesError, rejoined, taken
+from pymc_mdl.graph.batched.rules import kernel_of
+from pymc_mdl.graph.batched.value_check import POINTS, needs_check, replacement
 
 # Freeing one large block teaches glibc to reuse smaller ones. Until then it hands every temporary
 # array back to the system, and page faults take more time than the arithmetic.
 np.empty(31 * 2**20, dtype=np.uint8)
 
 
-@dataclass(frozen=True, slots=True)
 class Step:
-    kernel: Kernel
-    reads: tuple[int, ...]
-    writes: tuple[int, ...]
+    """One node's kernel, which is compared with PyTensor at the first points that it meets."""
 
-    def run(self, slots: list[Any]) -> None:
-        result = self.kernel(*[slots[slot] for slot in self.reads])
+    __slots__ = ("kernel", "node", "points_to_check", "reads", "writes")
+
+    def __init__(
+        self, kernel: Kernel, node: Apply, reads: tuple[int, ...], writes: tuple[int, ...]
+    ) -> None:
+        self.kernel, self.node, self.reads, self.writes = kernel, node, reads, writes
+        self.points_to_check = POINTS if needs_check(kernel, node.op) else 0
+
+    def run(self, slots: list[Any]) -> Pieces | None:
+        """Write the outputs to their slots, unless they come in pieces."""
+        inputs = [slots[slot] for slot in self.reads]
+        result = self.kernel(*inputs)
+        if self.points_to_check > 0:
+            result = self._checked(inputs, result)
+        if isinstance(result, Pieces):
+            return result
         if len(self.writes) == 1:
             slots[self.writes[0]] = result
         else:
-            for slot, value in zip(self.writes, result, strict=True):
-                slots[slot] = value
+            self.write(slots, result)
+        return None
+
+    def write(self, slots: list[Any], outputs: Sequence[Any]) -> None:
+        for slot, value in zip(self.writes, outputs, strict=True):
+            slots[slot] = value
+
+    def _checked(self, inputs: list[Any], result: Any) -> Any:
+        if isinstance(result, Pieces):
+            points, outputs = result.parts[0]
+            own = taken(inputs, points)
+        else:
+            own, outputs = inputs, [result] if len(self.writes) == 1 else result
+        directions, count = batch_shape(own)
+        if not directions * count:
+            return result
+        fallback = replacement(self.node, own, outputs, self.points_to_check)
+        if fallback is None:
+            self.points_to_check -= count
+            return result
+        self.kernel, self.points_to_check = fallback, 0
+        return fallback(*inputs)
 
 
 class Function:
@@ -48,22 +81,66 @@ class Function:
         self.slots = [value if slot in needed else None for slot, value in enumerate(slots)]
 
     def __call__(self, *arrays: Any) -> list[Any]:
+        outputs = self.in_pieces(*arrays)
+        if isinstance(outputs, Pieces):
+            raise UnevenShapesError(outputs.op)
+        return outputs
+
+    def in_pieces(self, *arrays: Any) -> list[Any] | Pieces:
+        """The outputs, in pieces if their shapes differ between points."""
         slots = self.slots.copy()
         for slot, array in zip(self.inputs, arrays, strict=True):
             if slot is not None:
                 slots[slot] = array
-        with np.errstate(all="ignore"):
-            for step, last_read in self.steps:
-                step.run(slots)
-                for slot in last_read:
-                    slots[slot] = None
+        try:
+            with np.errstate(all="ignore"):
+                return self._run(slots, 0)
+        except UnevenShapesError:
+            if (axes := batch_shape(arrays))[0] == 1:
+                raise
+        # Only the axis of points can be split, so the directions join it.
+        size = axes[0] * axes[1]
+        flat = [
+            spread(a, axes).reshape(*a.shape[:-2], 1, size) if isinstance(a, np.ndarray) else a
+            for a in arrays
+        ]
+        return [spread(y, (1, size)).reshape(*y.shape[:-2], *axes) for y in self(*flat)]
+
+    def _run(self, slots: list[Any], start: int) -> list[Any] | Pieces:
+        for position, (step, last_read) in enumerate(self.steps[start:], start):
+            if (pieces := step.run(slots)) is not None:
+                return self._run_each(pieces, slots, position)
+            for slot in last_read:
+                slots[slot] = None
         return [slots[slot] for slot in self.outputs]
+
+    def _run_each(self, pieces: Pieces, slots: list[Any], position: int) -> list[Any] | Pieces:
+        """Take each piece of a step's outputs through the remaining steps."""
+        parts = []
+        for points, outputs in pieces.parts:
+            own = taken(slots, points)
+            self.steps[position][0].write(own, outputs)
+            rest = self._run(own, position + 1)
+            if isinstance(rest, Pieces):
+                parts += [(points[inner], values) for inner, values in rest.parts]
+            else:
+                parts.append((points, rest))
+        return rejoined(Pieces(pieces.op, parts))
+
+    def as_kernel(self) -> Kernel:
+        """For an Op that this function implements. Its own steps are the ones that are checked."""
+
+        def kernel(*inputs: Any) -> Any:
+            outputs = self.in_pieces(*inputs)
+            return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
+
+        return unchecked(kernel)
 
 
 class Program:
     """A compiled graph, which serves any number of data sets through `bind`."""
 
-    def __init__(self, outputs: Sequence[Variable], kernels: Callable = kernel_for) -> None:
+    def __init__(self, outputs: Sequence[Variable], kernels: Callable = kernel_of) -> None:
         self.steps: list[Step] = []
         self.constants: list[Any] = []
         self.roots: dict[Variable, int] = {}
@@ -93,7 +170,7 @@ class Program:
             key = (id(node.op) if hasattr(node.op, "fgraph") else node.op, reads)
             if key not in seen:
                 seen[key] = tuple(new_slot() for _ in node.outputs)
-                self.steps.append(Step(kernels(node.op, node), reads, seen[key]))
+                self.steps.append(Step(kernels(node.op, node), node, reads, seen[key]))
             slot_of.update(zip(node.outputs, seen[key], strict=True))
         self.outputs = [slot(output) for output in outputs]
 

@@ -1,94 +1,58 @@
 """One NumPy kernel for each common Op, and a loop over ``Op.perform`` for all others."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import singledispatch
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 from pytensor.compile.ops import TypeCastingOp, ViewOp
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.raise_op import CheckAndRaise
-from pytensor.scalar import ScalarOp, ScalarType
+from pytensor.scalar import ScalarOp
 from pytensor.tensor import basic, elemwise, extra_ops, math, special
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from pytensor.tensor.sort import ArgSortOp, SortOp
-from pytensor.xtensor.type import XTensorType
 from scipy import special as scipy_special
 
-from pymc_mdl.graph.batched.axes import batch, batch_shape, lift, spread, static, unbatch
+from pymc_mdl.graph.batched.axes import (
+    RandomStream,
+    batch,
+    batch_shape,
+    lift,
+    spread,
+    static,
+    unbatch,
+)
+from pymc_mdl.graph.batched.performed import Kernel, is_numeric, is_sparse, looped, unchecked
+from pymc_mdl.graph.batched.pieces import split_by, taken, with_fixed
 from pymc_mdl.graph.batched.scalars import scalar_kernel
-
-type Kernel = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class RandomStream:
-    """The value to pass for an RNG input: it makes `count` draws of each random variable."""
-
-    rng: np.random.Generator
-    count: int
-
-
-def is_numeric(variable: Variable) -> bool:
-    return isinstance(variable.type, pt.TensorType | XTensorType | ScalarType) and not hasattr(
-        variable.type, "format"
-    )
-
-
-def looped(op: Op, node: Apply) -> Kernel:
-    # A detached node, so that the kernel does not keep the whole graph alive.
-    node = Apply(op, [x.type() for x in node.inputs], [x.type() for x in node.outputs])
-    numeric = [is_numeric(variable) for variable in node.inputs]
-
-    def kernel(*inputs: Any) -> Any:
-        axes = batch_shape(inputs)
-        arrays = [spread(a, axes) if n else a for a, n in zip(inputs, numeric, strict=True)]
-        results = []
-        for index in np.ndindex(axes):
-            storage = [[None] for _ in node.outputs]
-            plain = [
-                np.array(a[..., *index]) if n else _generator(a)
-                for a, n in zip(arrays, numeric, strict=True)
-            ]
-            op.perform(node, plain, storage)
-            results.append([cell[0] for cell in storage])
-        outputs = [
-            np.stack(column, axis=-1).reshape(np.shape(column[0]) + axes)
-            if is_numeric(variable)
-            else column[0]
-            for variable, column in zip(node.outputs, zip(*results, strict=True), strict=True)
-        ]
-        return outputs[0] if len(outputs) == 1 else outputs
-
-    def kernel_with_draws(*inputs: Any) -> Any:
-        stream = next((a for a in inputs if isinstance(a, RandomStream)), None)
-        if stream is None:
-            return kernel(*inputs)
-        axes = (1, stream.count)
-        outputs = kernel(*(spread(a, axes) if isinstance(a, np.ndarray) else a for a in inputs))
-        if isinstance(outputs, list):
-            return [stream if isinstance(o, np.random.Generator) else o for o in outputs]
-        return outputs
-
-    return kernel_with_draws
-
-
-def _generator(value: Any) -> Any:
-    # Ops copy their generator before drawing, so each pass of the loop needs a fresh one.
-    return value.rng.spawn(1)[0] if isinstance(value, RandomStream) else value
 
 
 @singledispatch
 def kernel_for(op: Op, node: Apply) -> Kernel:
-    # By name, since pytensor.sparse is slow to import and few models use it.
-    if type(op).__name__ == "StructuredDot" and is_numeric(node.inputs[1]):
-        return lambda a, b: np.asarray(a @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:])
     return looped(op, node)
+
+
+def lacks_kernel(op: Op) -> bool:
+    return kernel_for.dispatch(type(op)) is kernel_for.dispatch(object)
+
+
+def kernel_of(op: Op, node: Apply) -> Kernel:
+    """`kernel_for`, unless a sparse matrix comes in: the registered kernels take arrays."""
+    if not any(map(is_sparse, node.inputs)):
+        return kernel_for(op, node)
+    slow = looped(op, node)
+    if type(op).__name__ != "StructuredDot" or not is_numeric(node.inputs[1]):
+        return slow
+
+    def product(a: Any, b: np.ndarray) -> np.ndarray:
+        if isinstance(a, np.ndarray):
+            return slow(a, b)
+        return np.asarray(a @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:])
+
+    return product
 
 
 @kernel_for.register(elemwise.Elemwise)
@@ -107,7 +71,7 @@ def _scalar(op: Any, node: Apply) -> Kernel:
 @kernel_for.register(basic.ScalarFromTensor)
 @kernel_for.register(basic.TensorFromScalar)
 def _identity(op: Any, node: Apply) -> Kernel:
-    return lambda value, *_: value
+    return unchecked(lambda value, *_: value)
 
 
 @kernel_for.register(CheckAndRaise)
@@ -123,20 +87,24 @@ def _check(op: Any, node: Apply) -> Kernel:
                 value = np.where(condition, value, spoiled)
         return value
 
-    return kernel
+    return unchecked(kernel)
 
 
 @kernel_for.register(IfElse)
 def _if_else(op: Any, node: Apply) -> Kernel:
     def kernel(condition: np.ndarray, *branches: np.ndarray) -> Any:
-        pairs = zip(branches[: op.n_outs], branches[op.n_outs :], strict=True)
-        if condition.size == 1:
-            chosen = [a if condition.item() else b for a, b in pairs]
+        sides = [list(branches[op.n_outs :]), list(branches[: op.n_outs])]
+        holds = condition != 0
+        if holds.all() or not holds.any():
+            chosen = sides[int(holds.all())]
+        elif all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
+            chosen = [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
         else:
-            chosen = [np.where(condition, a, b) for a, b in pairs]
+            return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
         return chosen[0] if op.n_outs == 1 else chosen
 
-    return kernel
+    # IfElse has no perform to compare with.
+    return unchecked(kernel)
 
 
 @kernel_for.register(elemwise.DimShuffle)
@@ -155,10 +123,13 @@ def reduced_axes(op: Any, node: Apply) -> tuple[int, ...]:
 def _reduce(op: Any, node: Apply) -> Kernel:
     axes, dtype = reduced_axes(op, node), node.outputs[0].dtype
     if isinstance(op, math.ProdWithoutZeros):
-        return lambda x: np.where(x == 0, 1, x).prod(axes, dtype=dtype)
+        return lambda x: np.where(x == 0, 1, x).prod(axes, dtype=dtype) * x.any(axes)
     ufunc = getattr(np, op.scalar_op.nfunc_spec[0])
     if isinstance(op, math.All | math.Any):
         ufunc = np.logical_and if isinstance(op, math.All) else np.logical_or
+    if getattr(op, "initial", False):
+        slow = looped(op, node)
+        return lambda x: ufunc.reduce(x, axes) if x.size else slow(x)
     return lambda x: ufunc.reduce(x, axes, dtype=dtype)
 
 
@@ -169,7 +140,7 @@ def _argmax(op: Any, node: Apply) -> Kernel:
 
 
 kernel_for.register(SortOp, lambda op, node: lambda x: np.sort(x, op.axis))
-kernel_for.register(ArgSortOp, lambda op, node: lambda x: x.argsort(op.axis, kind="stable"))
+kernel_for.register(ArgSortOp, lambda op, node: lambda x: x.argsort(op.axis, kind=op.kind))
 
 
 def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
@@ -204,8 +175,6 @@ def _cumulative(op: Any, node: Apply) -> Kernel:
 
 @kernel_for.register(Shape)
 def _shape(op: Any, node: Apply) -> Kernel:
-    if not is_numeric(node.inputs[0]):
-        return looped(op, node)
     return lambda x: lift(np.array(x.shape[:-2], dtype="int64"))
 
 
@@ -216,17 +185,23 @@ def _length(op: Any, node: Apply) -> Kernel:
 
 @kernel_for.register(Reshape)
 def _reshape(op: Any, node: Apply) -> Kernel:
-    return lambda x, new_shape: x.reshape((*static(new_shape), *x.shape[-2:]))
+    return with_fixed(op, slice(1, 2), lambda x, shape: x.reshape((*static(shape), *x.shape[-2:])))
 
 
 @kernel_for.register(basic.Alloc)
 def _alloc(op: Any, node: Apply) -> Kernel:
-    return lambda x, *lengths: np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
+    def kernel(x: np.ndarray, *lengths: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
+
+    return with_fixed(op, slice(1, None), kernel)
 
 
 @kernel_for.register(basic.AllocEmpty)
 def _alloc_empty(op: Any, node: Apply) -> Kernel:
-    return lambda *lengths: lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
+    def kernel(*lengths: np.ndarray) -> np.ndarray:
+        return lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
+
+    return unchecked(with_fixed(op, slice(None), kernel))
 
 
 @kernel_for.register(basic.MakeVector)
@@ -255,7 +230,7 @@ def _split(op: Any, node: Apply) -> Kernel:
         parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
         return parts[0] if len(parts) == 1 else parts
 
-    return kernel
+    return with_fixed(op, slice(1, 2), kernel)
 
 
 @kernel_for.register(basic.ExtractDiag)
@@ -273,4 +248,4 @@ def _draw(op: Any, node: Apply) -> Kernel:
         draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
         return stream, batch(np.asarray(draws, dtype=op.dtype))
 
-    return kernel
+    return unchecked(with_fixed(op, slice(1, 2), kernel))

@@ -7,6 +7,7 @@ from pytensor.graph.basic import Apply
 from pytensor.scalar.loop import ScalarLoop
 from pytensor.tensor.elemwise import Elemwise
 
+from pymc_mdl.graph.batched.performed import unchecked
 from pymc_mdl.graph.batched.program import Program
 from pymc_mdl.graph.batched.rules import Kernel, kernel_for
 
@@ -50,4 +51,4 @@ def _scalar_loop(loop: Any, node: Apply) -> Kernel:
         shaped = [output.reshape(shape) for output in outputs]
         return shaped[0] if len(shaped) == 1 else shaped
 
-    return kernel
+    return unchecked(kernel)

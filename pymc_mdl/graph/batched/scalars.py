@@ -11,9 +11,11 @@ from pytensor.graph.basic import Apply
 from pytensor.tensor.math import MulWithoutZeros
 from scipy import special
 
+from pymc_mdl.graph.batched.performed import unchecked
 from pymc_mdl.graph.tangents import ChainProduct
 
 
+@unchecked
 def _chain_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     product = a * b
     # A factor is often far smaller than the product, so it is the cheaper place to look.
@@ -51,13 +53,14 @@ _KERNELS: dict[type, Any] = {
     MulWithoutZeros: lambda a, b: np.where(a == 0, b, np.where(b == 0, a, a * b)),
     ChainProduct: _chain_product,
 }
+_BINARY: dict[type, Any] = {ps.Add: np.add, ps.Mul: np.multiply}
 
 
 def _numpy_function(op: Any, dtypes: list[str]) -> Callable[..., Any]:
     if type(op) in _KERNELS:
         return _KERNELS[type(op)]
     if getattr(op, "nfunc_spec", None) is None:
-        return np.vectorize(op.impl, otypes=dtypes)
+        return unchecked(np.vectorize(op.impl, otypes=dtypes))
     module, _, name = op.nfunc_spec[0].rpartition(".")
     return getattr(special if module else np, name)
 
@@ -66,15 +69,16 @@ def scalar_kernel(op: Any, node: Apply) -> Callable[..., Any]:
     dtypes = [output.dtype for output in node.outputs]
     function = _numpy_function(op, dtypes)
     dtype = dtypes[0]
-    if len(dtypes) > 1 or all(variable.dtype == dtype for variable in node.inputs):
+    operands = node.inputs[1:] if isinstance(op, ps.Switch | ps.Second) else node.inputs
+    if len(dtypes) > 1 or all(variable.type.dtype == dtype for variable in operands):
+        return _BINARY.get(type(op), function) if len(operands) == 2 else function
+    if dtype == "bool" and isinstance(op, ps.LogicalComparison | ps.FixedLogicalComparison):
         return function
-    # NumPy would compute exp(int8) in half precision, so floats are widened first.
-    widen = [
-        dtype.startswith("float") and variable.dtype != dtype and not isinstance(op, ps.Second)
-        for variable in node.inputs
+    # NumPy would compute exp(int8) in half precision, so real operands are widened first.
+    widen = [False] * (len(node.inputs) - len(operands)) + [
+        dtype.startswith("float") and x.dtype != dtype and not x.dtype.startswith("complex")
+        for x in operands
     ]
-    if isinstance(op, ps.Switch):
-        widen[0] = False
 
     def kernel(*inputs: np.ndarray) -> np.ndarray:
         widened = [x.astype(dtype) if w else x for x, w in zip(inputs, widen, strict=True)]
