@@ -220,7 +220,7 @@ def fisher_information(
     description = read_model(model, potentials)
     with quick_graphs():
         factors = _factors(description)
-    values = checked_point(description, factors.coordinates, point)
+        values = checked_point(description, factors.coordinates, point)
     _check_slopes(description, factors, list(map(lift, values.values())))
     labels = factors.coordinates.labels
     k = len(labels)

@@ -47,7 +47,7 @@ def at_cell(value: Any, direction: int, point: int) -> Any:
     if not isinstance(value, np.ndarray):
         return value
     cell = (direction % value.shape[-2], point % value.shape[-1])
-    return value[cell] if value.dtype == object else np.array(value[..., *cell])
+    return value[cell] if value.dtype == object else value[..., *cell].copy()
 
 
 def looped(op: Op, node: Apply) -> Kernel:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from pytensor.graph.basic import Apply, Constant, Variable
@@ -18,6 +19,9 @@ from pymc_mdl.graph.batched.value_check import POINTS, needs_check, replacement
 # array back to the system, and page faults take more time than the arithmetic.
 np.empty(31 * 2**20, dtype=np.uint8)
 
+_PASSED: WeakSet[Apply] = WeakSet()
+"""Nodes whose kernel has been checked. A model's programs share most of their nodes."""
+
 
 class Step:
     """One node's kernel, which is compared with PyTensor at the first points that it meets."""
@@ -25,10 +29,10 @@ class Step:
     __slots__ = ("kernel", "node", "points_to_check", "reads", "writes")
 
     def __init__(
-        self, kernel: Kernel, node: Apply, reads: tuple[int, ...], writes: tuple[int, ...]
+        self, kernel: Kernel, node: Apply, reads: Sequence[int], writes: Sequence[int]
     ) -> None:
         self.kernel, self.node, self.reads, self.writes = kernel, node, reads, writes
-        self.points_to_check = POINTS if needs_check(kernel, node.op) else 0
+        self.points_to_check = POINTS if node not in _PASSED and needs_check(kernel, node.op) else 0
 
     def run(self, slots: list[Any]) -> Pieces | None:
         """Write the outputs to their slots, unless they come in pieces."""
@@ -60,6 +64,8 @@ class Step:
         fallback = replacement(self.node, own, outputs, self.points_to_check)
         if fallback is None:
             self.points_to_check -= count
+            if self.points_to_check <= 0:
+                _PASSED.add(self.node)
             return result
         self.kernel, self.points_to_check = fallback, 0
         return fallback(*inputs)
@@ -145,7 +151,7 @@ class Program:
         self.constants: list[Any] = []
         self.roots: dict[Variable, int] = {}
         slot_of: dict[Variable, int] = {}
-        seen: dict[Any, tuple[int, ...]] = {}
+        seen: dict[Any, list[int]] = {}
 
         def new_slot(value: Any = None) -> int:
             self.constants.append(value)
@@ -157,10 +163,10 @@ class Program:
                     slot_of[variable] = self.roots[variable] = new_slot()
                 else:
                     value = lift(variable.data) if is_numeric(variable) else variable.data
-                    scalar = is_numeric(variable) and np.size(variable.data) == 1
-                    key = (variable.type, value.tobytes()) if scalar else variable
+                    scalar = isinstance(value, np.ndarray) and value.size == 1
+                    key = (value.dtype, value.ndim, value.tobytes()) if scalar else variable
                     if key not in seen:
-                        seen[key] = (new_slot(value),)
+                        seen[key] = [new_slot(value)]
                     slot_of[variable] = seen[key][0]
             return slot_of[variable]
 
@@ -168,10 +174,13 @@ class Program:
             reads = tuple(map(slot, node.inputs))
             # Comparing Ops that hold graphs costs more than evaluating one twice.
             key = (id(node.op) if hasattr(node.op, "fgraph") else node.op, reads)
-            if key not in seen:
-                seen[key] = tuple(new_slot() for _ in node.outputs)
-                self.steps.append(Step(kernels(node.op, node), node, reads, seen[key]))
-            slot_of.update(zip(node.outputs, seen[key], strict=True))
+            fresh: list[int] = []
+            # One look-up, since hashing an Op is slow.
+            writes = seen.setdefault(key, fresh)
+            if writes is fresh:
+                writes += [new_slot() for _ in node.outputs]
+                self.steps.append(Step(kernels(node.op, node), node, reads, writes))
+            slot_of.update(zip(node.outputs, writes, strict=True))
         self.outputs = [slot(output) for output in outputs]
 
     def bind(
