@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 import xarray as xr
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Variable
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.scan.op import Scan
 
 from pymc_mdl.core.errors import (
     ImproperPriorError,
@@ -28,12 +30,13 @@ from pymc_mdl.graph.batched import batch, lift
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable, any_values
 from pymc_mdl.graph.draws import prior_draws
-from pymc_mdl.graph.on_points import has_scan
+from pymc_mdl.graph.on_points import ops_in
 from pymc_mdl.graph.reading import read_model
 from pymc_mdl.graph.rewriting import quick_graphs
 from pymc_mdl.graph.rows import RowGraphs
 from pymc_mdl.graph.slope_check import SlopeCheck
 from pymc_mdl.graph.tangents import Direction, substitute
+from pymc_mdl.graph.tangents.sparse import is_sparse_op
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,10 +185,10 @@ def fisher_graph(
 
 
 def _along_every_axis(vector: Variable, axis: Variable, k: int) -> Variable:
-    if not has_scan([vector]):
+    if not any(isinstance(op, Scan | IfElse) or is_sparse_op(op) for op in ops_in([vector])):
         rows = vectorize_graph(vector, {axis: pt.constant(np.eye(k))})
         return pt.broadcast_to(rows, (k, rows.shape[-1]))
-    # A vectorised scan can be neither compiled natively nor differentiated.
+    # Once vectorised, these Ops can be neither compiled natively nor differentiated.
     return pt.stack([substitute([vector], {axis: pt.constant(unit)})[0] for unit in np.eye(k)])
 
 

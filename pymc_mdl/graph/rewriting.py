@@ -11,6 +11,9 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 from pytensor.xtensor.type import XTensorType
 
+_UNSAFE = ("psd_solve_to_chol_solve",)
+"""It reads a matrix's lower triangle even where the solver was told to read the upper one."""
+
 
 @contextmanager
 def quick_graphs() -> Iterator[None]:
@@ -24,7 +27,7 @@ def rewritten(outputs: Sequence[Variable], *rewrites: str) -> list[Variable]:
     graph = FunctionGraph(outputs=list(outputs), clone=True, copy_inputs=False, copy_orphans=False)
     # Folding constants would start a compiler, and the evaluator folds them anyway.
     with pytensor.config.change_flags(cxx=""):
-        return list(rewrite_graph(graph, include=rewrites, clone=False).outputs)
+        return list(rewrite_graph(graph, include=rewrites, exclude=_UNSAFE, clone=False).outputs)
 
 
 def without_dims(outputs: Sequence[Variable]) -> list[Variable]:

@@ -4,6 +4,7 @@ Indexing the result would still compute every row, so on long data the index is 
 through the graph to the constants. That is what lets 100,000 trials of 20 conditions cost 20 rows.
 """
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -180,7 +181,9 @@ def row_function(
             rest = result.shape[len(shape) :]
             if result.shape[: len(shape)] != shape:
                 result = np.broadcast_to(result, shape + rest)
-            results.append(result.reshape(-1, *rest) if index is None else result[index])
+            results.append(
+                result.reshape(math.prod(shape), *rest) if index is None else result[index]
+            )
         return results
 
     return evaluate

@@ -15,6 +15,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from pytensor.tensor.sort import ArgSortOp, SortOp
 from scipy import special as scipy_special
+from scipy.sparse import issparse
 
 from pymc_mdl.graph.batched.axes import (
     RandomStream,
@@ -43,6 +44,9 @@ def kernel_of(op: Op, node: Apply) -> Kernel:
     """`kernel_for`, unless a sparse matrix comes in: the registered kernels take arrays."""
     if not any(map(is_sparse, node.inputs)):
         return kernel_for(op, node)
+    if isinstance(op, RandomVariable):
+        draw = kernel_for(op, node)
+        return unchecked(lambda *xs: draw(*(lift(x.toarray()) if issparse(x) else x for x in xs)))
     slow = looped(op, node)
     if type(op).__name__ != "StructuredDot" or not is_numeric(node.inputs[1]):
         return slow
@@ -169,8 +173,8 @@ def _softmax(op: Any, node: Apply) -> Kernel:
 
 @kernel_for.register(extra_ops.CumOp)
 def _cumulative(op: Any, node: Apply) -> Kernel:
-    ufunc, dtype = (np.add if op.mode == "add" else np.multiply), node.outputs[0].dtype
-    return lambda x: ufunc.accumulate(x, op.axis, dtype=dtype)
+    accumulate = np.cumsum if op.mode == "add" else np.cumprod
+    return lambda x: accumulate(x, op.axis)
 
 
 @kernel_for.register(Shape)

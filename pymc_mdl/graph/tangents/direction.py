@@ -14,7 +14,7 @@ from pytensor.scalar import upcast
 
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.graph.tangents.chain_product import chain
-from pymc_mdl.graph.tangents.sparse import sparse_tangents
+from pymc_mdl.graph.tangents.sparse import is_sparse_op, sparse_tangents
 from pymc_mdl.graph.tangents.substitution import substitute
 
 type Tangent = Variable | None
@@ -53,7 +53,7 @@ class Direction:
 
 
 def _tangents(node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
-    if not type(node.op).__module__.startswith("pytensor.sparse"):
+    if not is_sparse_op(node.op):
         return rule_for(node.op, node, incoming)
     if (slopes := sparse_tangents(node, incoming)) is None:
         raise NoDerivativeError(str(node.op))

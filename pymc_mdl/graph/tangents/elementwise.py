@@ -23,7 +23,6 @@ from pymc_mdl.graph.tangents.direction import (
 )
 
 _OF_COMPLEX: dict[type, Callable[..., Variable]] = {
-    ps.Mul: lambda y, a, da, b, db: da * b + a * db,
     ps.TrueDiv: lambda y, a, da, b, db: (da - y * db) / b,
     ps.Pow: lambda y, a, da, b, db: (
         b * a ** (b - 1) * da + pt.switch(pt.eq(db, 0), 0, y * pt.log(a + 0j) * db)
@@ -84,7 +83,10 @@ def _elemwise(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent
 
 def _of_complex(node: Apply, incoming: list[Tangent]) -> Variable:
     kind = type(node.op.scalar_op)
-    if kind not in _OF_COMPLEX or len(incoming) > 2:
+    if kind is ps.Mul:
+        moving = [(i, t) for i, t in enumerate(incoming) if t is not None]
+        return reduce(add, [pt.mul(t, *node.inputs[:i], *node.inputs[i + 1 :]) for i, t in moving])
+    if kind not in _OF_COMPLEX:
         raise NoDerivativeError(f"{node.op} of complex numbers")
     pairs = [(x, or_zero(t, x)) for x, t in zip(node.inputs, incoming, strict=True)]
     return _OF_COMPLEX[kind](node.outputs[0], *(x for pair in pairs for x in pair))

@@ -19,6 +19,10 @@ _LINEAR_IN_EACH = {
 _LINEAR_IN_ALL = {"AddSparseSparse", "AddSparseDense", "HStack", "VStack", "SparseBlockDiagonal"}
 
 
+def is_sparse_op(op: object) -> bool:
+    return type(op).__module__.startswith("pytensor.sparse")
+
+
 def sparse_tangents(
     node: Apply, incoming: list[Variable | None]
 ) -> Sequence[Variable | None] | None:
