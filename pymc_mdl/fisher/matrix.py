@@ -32,7 +32,7 @@ from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedV
 from pymc_mdl.graph.draws import prior_draws
 from pymc_mdl.graph.on_points import ops_in
 from pymc_mdl.graph.reading import read_model
-from pymc_mdl.graph.rewriting import quick_graphs
+from pymc_mdl.graph.rewriting import quick_graphs, safe_to_rewrite
 from pymc_mdl.graph.rows import RowGraphs
 from pymc_mdl.graph.slope_check import SlopeCheck
 from pymc_mdl.graph.tangents import Direction, substitute
@@ -175,7 +175,7 @@ def fisher_graph(
         root: pt.constant(value, dtype=root.dtype, name=root.name)
         for root, value in description.values.items()
     }
-    [matrix] = substitute([matrix], data)
+    [matrix] = safe_to_rewrite(substitute([matrix], data)).outputs
     inputs = [variable.value for variable in factors.variables]
     # A constant information, such as a Normal mean's, must still accept its inputs.
     used = set(ancestors([matrix]))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from pymc.distributions.continuous import FlatRV, HalfFlatRV
+from pymc.distributions.continuous import FlatRV, HalfFlatRV, InterpolatedRV
 from pymc.distributions.multivariate import CARRV, StickBreakingWeightsRV
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import ancestors
@@ -15,7 +15,7 @@ from scipy import special
 from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
 from pymc_mdl.graph.batched import Program, RandomStream, batch, unbatch
 from pymc_mdl.graph.batched.axes import static
-from pymc_mdl.graph.batched.performed import Kernel, unchecked
+from pymc_mdl.graph.batched.performed import Kernel, looped, unchecked
 from pymc_mdl.graph.batched.rules import kernel_for
 from pymc_mdl.graph.description import FreeVariable, ModelDescription
 
@@ -65,6 +65,9 @@ def _stick_breaking_draws(op: StickBreakingWeightsRV, node: Apply) -> Kernel:
         return stream, np.moveaxis(draws, -1, -3).astype(op.dtype, copy=False)
 
     return unchecked(kernel)
+
+
+kernel_for.register(InterpolatedRV, looped)
 
 
 @kernel_for.register(CARRV)

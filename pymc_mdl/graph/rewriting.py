@@ -8,11 +8,9 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.linalg.solvers.general import Solve, solve
 from pytensor.tensor.random.type import RandomType
 from pytensor.xtensor.type import XTensorType
-
-_UNSAFE = ("psd_solve_to_chol_solve",)
-"""It reads a matrix's lower triangle even where the solver was told to read the upper one."""
 
 
 @contextmanager
@@ -22,12 +20,25 @@ def quick_graphs() -> Iterator[None]:
         yield
 
 
+def safe_to_rewrite(outputs: Sequence[Variable]) -> FunctionGraph:
+    """A copy of the graph, on the same inputs, whose values PyTensor's rewrites will keep."""
+    graph = FunctionGraph(outputs=list(outputs), clone=True, copy_inputs=False, copy_orphans=False)
+    for node in list(graph.apply_nodes):
+        op = getattr(node.op, "core_op", None)
+        if isinstance(op, Solve) and op.assume_a == "pos" and not op.lower:
+            # One of them reads the lower triangle, whichever the solver was told to read.
+            a, b = node.inputs
+            solved = solve(a.mT.conj(), b, assume_a="pos", lower=True, b_ndim=op.b_ndim)
+            graph.replace(node.outputs[0], solved)
+    return graph
+
+
 def rewritten(outputs: Sequence[Variable], *rewrites: str) -> list[Variable]:
     """A rewritten copy of the graph, on the same inputs."""
-    graph = FunctionGraph(outputs=list(outputs), clone=True, copy_inputs=False, copy_orphans=False)
+    graph = safe_to_rewrite(outputs)
     # Folding constants would start a compiler, and the evaluator folds them anyway.
     with pytensor.config.change_flags(cxx=""):
-        return list(rewrite_graph(graph, include=rewrites, exclude=_UNSAFE, clone=False).outputs)
+        return list(rewrite_graph(graph, include=rewrites, clone=False).outputs)
 
 
 def without_dims(outputs: Sequence[Variable]) -> list[Variable]:

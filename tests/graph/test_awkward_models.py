@@ -70,6 +70,7 @@ IDENTITIES = {
     ).sum(),
     "clip at itself": lambda q: pt.clip(q, q, 1) / 2 + pt.clip(q, 0, q) / 2,
     "while": lambda q: square_root(q) ** 2,
+    "vectorised while": lambda q: pt.vectorize(square_root, "()->()")(pt.ones(2) * q).prod(),
     "vectorised scan": vectorised,
     "cumprod": lambda q: pt.cumprod(pt.stack([q, 0.0, q])).sum(),
     "prod": lambda q: q + pt.stack([q, 0.0]).prod(),
@@ -116,6 +117,12 @@ def test_one_triangle_in_a_log_density():
     with pm.Model() as model:
         pm.Normal("y", solved(pm.Uniform("q")), 0.1, observed=0.6)
     assert mdl.mle(model, **QUIET).log_likelihood == approx(stats.norm.logpdf(0, 0, 0.1))
+
+
+def test_one_triangle_survives_rewriting_of_the_fisher_graph():
+    inputs, matrix = mdl.fisher_graph(binomial(solved))
+    graph = pytensor.function(inputs, matrix, mode=PYTHON.including("stabilize"))
+    assert graph(0.2).item() == approx(20 / 0.16)
 
 
 def test_product_leaves_zero_with_its_true_slope():

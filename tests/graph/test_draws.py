@@ -38,3 +38,9 @@ def test_car_has_the_covariance_of_its_density(adjacency):
     roots = np.linalg.cholesky(tau * (np.diag(PATH.sum(0)) - alpha * PATH))
     white = np.einsum("pij,pi->pj", roots, draws["x"] - np.arange(4))
     np.testing.assert_allclose(white.T @ white / COUNT, np.eye(4), atol=5 * np.sqrt(2 / COUNT))
+
+
+def test_interpolated():
+    with pm.Model() as model:
+        pm.Interpolated("x", np.linspace(0, 1, 5), np.linspace(0, 2, 5))
+    assert stats.kstest(draws_of(model, 500)["x"], stats.beta(2, 1).cdf).pvalue > 1e-3

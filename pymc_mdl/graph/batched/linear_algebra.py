@@ -16,6 +16,7 @@ from pytensor.tensor.math import Dot
 
 from pymc_mdl.graph.batched.axes import batch_shape, lift, static
 from pymc_mdl.graph.batched.performed import Kernel, unchecked
+from pymc_mdl.graph.batched.pieces import point_by_point_if_uneven
 from pymc_mdl.graph.batched.program import Program
 from pymc_mdl.graph.batched.rules import kernel_for
 
@@ -63,7 +64,7 @@ def _blockwise(op: Any, node: Apply) -> Kernel:
             results.append(y.reshape(*outer, *inner, directions, points))
         return results[0] if single else results
 
-    return unchecked(kernel)
+    return unchecked(point_by_point_if_uneven(op, kernel))
 
 
 def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:

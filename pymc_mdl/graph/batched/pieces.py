@@ -94,6 +94,21 @@ def with_fixed(op: object, positions: slice, kernel: Callable[..., Any]) -> Call
     return piece_by_piece
 
 
+def point_by_point_if_uneven(op: object, kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Serve a kernel that needs one shape for its whole batch."""
+
+    def with_retry(*inputs: Any) -> Any:
+        try:
+            return kernel(*inputs)
+        except UnevenShapesError:
+            if (count := batch_shape(inputs)[1]) == 1:
+                raise
+        each = np.arange(count)[None]
+        return split_by(op, each, lambda point: _listed(op, kernel(*taken(inputs, point))))
+
+    return with_retry
+
+
 def _listed(op: object, result: Any) -> Sequence[Any]:
     if isinstance(result, Pieces):
         raise UnevenShapesError(op)
