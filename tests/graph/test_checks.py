@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import integrate, special, stats
 
 import pymc_mdl as mdl
-from pymc_mdl.graph.batched import scalars
+from pymc_mdl.graph.batched import evaluate, scalars
 from pymc_mdl.graph.batched.rules import kernel_for
 from pymc_mdl.graph.slope_check import WrongDerivativeError
 from pymc_mdl.graph.tangents import elementwise
@@ -172,6 +172,7 @@ HARD = {
     "far from zero": (lambda x: pt.sin(x) + 0.01 * x, 1e9, np.cos(1e9) + 0.01),
     "tiny": (lambda x: pt.log(x), 1e-100, 1e100),
     "absorbed": (lambda x: (x + 1e13) - 1e13, 0.3, 1),
+    "long sum": (lambda x: pt.add(*(x**n for n in range(1, 41))), 1.0, 820),
     "float32": (lambda x: pt.exp(x.astype("float32")), 0.3, np.exp(0.3)),
 }
 
@@ -199,3 +200,15 @@ def test_black_box_that_rejects_hashes_is_reported():
         stats.binom.logpmf([9, 7, 4, 1], 20, decay([q, q])).sum() for q in np.linspace(0, 1, 501)
     ]
     assert fit.log_likelihood == approx(max(grid), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("assume_a", ["gen", "sym", "pos", "tridiagonal", "banded"])
+@pytest.mark.parametrize("gap", [1e-6, 1e-11, 1e-15, 0, -0.5, np.nan, np.inf])
+def test_ill_conditioned_matrices_are_no_mismatch(assume_a, gap):
+    a = pt.dmatrix()
+    solved = pt.linalg.solve(a, np.arange(1.0, 4), assume_a=assume_a)
+    graphs = [solved, pt.linalg.inv(a), pt.linalg.cholesky(a), pt.linalg.det(a)]
+    matrix = np.ones((3, 3)) + np.diag([gap] * 3)
+    results = evaluate(graphs, {a: matrix})
+    assert [y.shape for y in results] == [(3,), (3, 3), (3, 3), ()]

@@ -56,7 +56,7 @@ def split_by(op: object, labels: np.ndarray, outputs_at: Callable[[np.ndarray], 
 def rejoined(pieces: Pieces) -> Pieces | list[Any]:
     """Whole outputs, if the pieces have come to agree in shape."""
     order = np.argsort(np.concatenate([points for points, _ in pieces.parts]))
-    outputs = []
+    outputs: list[Any] = []
     for column in zip(*(values for _, values in pieces.parts), strict=True):
         if isinstance(column[0], RandomStream):
             outputs.append(RandomStream(column[0].rng, len(order)))

@@ -32,7 +32,7 @@ class Step:
         self, kernel: Kernel, node: Apply, reads: Sequence[int], writes: Sequence[int]
     ) -> None:
         self.kernel, self.node, self.reads, self.writes = kernel, node, reads, writes
-        self.points_to_check = POINTS if node not in _PASSED and needs_check(kernel, node.op) else 0
+        self.points_to_check = POINTS if node not in _PASSED and needs_check(kernel, node) else 0
 
     def run(self, slots: list[Any]) -> Pieces | None:
         """Write the outputs to their slots, unless they come in pieces."""

@@ -9,7 +9,9 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Apply
 from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.linalg.solvers.general import Solve
 from pytensor.tensor.utils import import_func_from_string
+from scipy.linalg import LinAlgWarning
 
 from pymc_mdl.core.errors import MDLWarning
 from pymc_mdl.graph.batched.axes import batch_shape, spread
@@ -18,6 +20,10 @@ from pymc_mdl.graph.batched.performed import Kernel, at_cell, looped, performed
 POINTS = 3
 """Each step of a program is compared at this many points."""
 _ENTRIES_AN_AXIS = 6
+_LONG = 2**14
+"""A step with this many entries a point is compared at one point a batch."""
+_MOST_OPERANDS = 31
+"""PyTensor evaluates a longer sum or product only by compiling it."""
 _ROUNDINGS = 1000
 """How many rounding errors may separate two correct algorithms."""
 
@@ -36,6 +42,18 @@ def _elemwise(op: Any, node: Apply) -> tuple[Reference, Callable[[], Kernel]]:
     return partial(performed, on_any_shape), partial(looped, op, node)
 
 
+@reference_for.register(Solve)
+def _solve(op: Any, node: Apply) -> tuple[Reference, Callable[[], Kernel]]:
+    def quietly(inputs: Sequence[Any]) -> list[Any]:
+        if not np.isfinite(inputs[0]).all():
+            raise np.linalg.LinAlgError("LAPACK's result for such a matrix is arbitrary.")
+        # Searches try ill-conditioned matrices, which is no concern of the user's.
+        with warnings.catch_warnings(action="ignore", category=LinAlgWarning):
+            return performed(node, inputs)
+
+    return quietly, partial(looped, op, node)
+
+
 @lru_cache(maxsize=256)
 def _on_scalars(op: Elemwise, dtypes: tuple[str, ...]) -> Apply:
     node = op.make_node(*(pt.scalar(dtype=dtype) for dtype in dtypes))
@@ -46,7 +64,10 @@ def _on_scalars(op: Elemwise, dtypes: tuple[str, ...]) -> Apply:
 _imported = cache(import_func_from_string)
 
 
-def needs_check(kernel: Kernel, op: Any) -> bool:
+def needs_check(kernel: Kernel, node: Apply) -> bool:
+    op = node.op
+    if isinstance(op, Elemwise) and len(node.inputs) > _MOST_OPERANDS:
+        return False
     if isinstance(kernel, np.ufunc) and (spec := getattr(op, "nfunc_spec", None)):
         return kernel is not _imported(spec[0])
     return not hasattr(kernel, "unchecked")
@@ -80,6 +101,7 @@ def _samples(
             outputs = [spread(y, shape[-2:]) for y in outputs]
         return [([x[some] for x in inputs], [y[some] for y in outputs])]
     directions, points = batch_shape(inputs)
+    count = 1 if outputs[0].size > _LONG * directions * points else count
     cells = [(directions - 1, points - 1), (directions // 2, points // 2), (0, 0)]
     return [
         ([at_cell(x, *cell) for x in inputs], [at_cell(y, *cell) for y in outputs])

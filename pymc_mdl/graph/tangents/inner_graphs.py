@@ -47,8 +47,8 @@ def _op_from_graph(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Ta
 def through_core(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
     """A Blockwise of the core Op's derivative."""
     core, inputs = op._create_dummy_core_node(node.inputs, return_dummy_inputs=True)
-    moving = [position for position, tangent in enumerate(incoming) if tangent is not None]
-    seeds = {inputs[i]: inputs[i].type.clone(dtype=incoming[i].dtype)() for i in moving}
+    moving = {position: t for position, t in enumerate(incoming) if t is not None}
+    seeds = {inputs[i]: inputs[i].type.clone(dtype=t.dtype)() for i, t in moving.items()}
     slopes = Direction(seeds)(*core.outputs)
     present = [position for position, slope in enumerate(slopes) if slope is not None]
     if not present:
@@ -61,9 +61,7 @@ def through_core(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tang
         [op.outputs_sig[i] for i in present],
     )
     signature = "->".join(",".join(f"({','.join(axes)})" for axes in side) for side in sides)
-    results = Blockwise(derivative, signature)(
-        *node.inputs, *(incoming[i] for i in moving), return_list=True
-    )
+    results = Blockwise(derivative, signature)(*node.inputs, *moving.values(), return_list=True)
     by_position = dict(zip(present, results, strict=True))
     return [by_position.get(position) for position in range(len(slopes))]
 
