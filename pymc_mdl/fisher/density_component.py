@@ -138,7 +138,7 @@ class DensityComponent:
         return np.array([self.value(point[:, None], data) for point in theta.T]).T
 
     def derivatives(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
-        self.term.graphs.check_score(self.term, theta)
+        self.term.graphs.check_score(self.term, self.description, theta)
         logp, score = self._with_score(theta[:, None], slopes, data[..., None, :])
         axes = (slopes.shape[1], theta.shape[1])
         score = np.broadcast_to(score, (len(score), *axes))

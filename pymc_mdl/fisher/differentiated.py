@@ -1,4 +1,4 @@
-"""The graphs whose derivatives go into an observed variable's information and score."""
+"""The graphs whose derivatives go into an observed variable's information and score, or a fit."""
 
 import numpy as np
 from pytensor.graph.basic import Variable
@@ -6,7 +6,9 @@ from pytensor.tensor.random.op import RandomVariable
 
 from pymc_mdl.fisher.counts import Cells
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
+from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
+from pymc_mdl.graph.inequalities import comparisons_in, slack
 from pymc_mdl.graph.rows import RowGraphs, whole
 from pymc_mdl.graph.tangents import Direction, NoDerivativeError
 from pymc_mdl.graph.tangents.direction import is_differentiable
@@ -32,7 +34,11 @@ def behind_information(
         groups = [_some_rows([(x, 0) for x in moving], shape)]
     else:
         groups = [whole(moving)]
-    if has_custom_part(observed.rv) and _has_score(observed, direction):
+    if (
+        has_custom_part(observed.rv)
+        and _has_logp(observed)
+        and _has_slope(observed.logp, direction)
+    ):
         groups.append(behind_score(description, observed, observed.logp))
     return groups
 
@@ -46,11 +52,28 @@ def behind_score(
     return _some_rows([(logp, 0)], description.values[observed.value].shape[: logp.ndim])
 
 
-def _has_score(observed: ObservedVariable, direction: Direction) -> bool:
-    """A distribution with a registered rule needs neither a logp nor its derivative."""
+def behind_constraints(
+    description: ModelDescription, coordinates: Coordinates, direction: Direction
+) -> list[RowGraphs]:
+    """How far θ is from breaking each comparison, along which a fit follows a constraint."""
+    conditions = coordinates.in_theta([p.value for p in description.potentials_with("constraint")])
+    slacks = [slack(c) for c in comparisons_in(conditions) if not description.depended_on([c])]
+    return [whole([x]) for x in slacks if _has_slope(x, direction)]
+
+
+def _has_logp(observed: ObservedVariable) -> bool:
+    """A distribution with a registered rule needs none."""
     try:
-        direction(observed.logp)
-    except (NotImplementedError, NoDerivativeError):
+        return observed.logp is not None
+    except NotImplementedError:
+        return False
+
+
+def _has_slope(graph: Variable, direction: Direction) -> bool:
+    """Where a derivative is needed and missing, its user raises the error."""
+    try:
+        direction(graph)
+    except NoDerivativeError:
         return False
     return True
 

@@ -91,7 +91,8 @@ class Likelihood:
 
     def _check_information(self, theta: np.ndarray) -> None:
         if self.components:
-            ModelGraphs.of(self.components[0].description).check_information(theta)
+            description = self.components[0].description
+            ModelGraphs.of(description).check_information(description, theta)
 
     def chunks(self, count: int, directions: int = 1) -> Iterator[slice]:
         width = self.cost * max(directions, 1)

@@ -12,13 +12,13 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import MDLError, NotRegularError
 from pymc_mdl.fisher.counts import Cells, cells_of
-from pymc_mdl.fisher.differentiated import behind_information, behind_score
+from pymc_mdl.fisher.differentiated import behind_constraints, behind_information, behind_score
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 from pymc_mdl.graph.inequalities import elementwise, parameter_checks
 from pymc_mdl.graph.rewriting import quick_graphs, stabilised
-from pymc_mdl.graph.rows import whole
+from pymc_mdl.graph.rows import RowGraphs
 from pymc_mdl.graph.slope_check import SlopeCheck
 from pymc_mdl.graph.support import region_variables
 from pymc_mdl.graph.tangents import Direction, or_zero, substitute
@@ -105,42 +105,46 @@ class ModelGraphs:
             for potential, graph in zip(potentials, graphs[len(description.observed) :]):  # noqa: B905
                 self.densities.append(DensityTerm(self, potential.name, None, graph))
         self.roots: list[Variable] = graphs
-        self._check = SlopeCheck(
-            description, self.direction, [self.theta, self.step], lambda *arrays: arrays
-        )
         self._checks_left: dict[DensityTerm | None, int] = {}
-        self._probes = np.empty((len(self.coordinates.labels), 0))
 
     @classmethod
     def of(cls, description: ModelDescription) -> "ModelGraphs":
         return description.once("model graphs", lambda: cls(description))
 
     def slope(self, graph: Variable) -> Variable:
-        """The derivative of any other graph of θ, such as a constraint, checked like the terms."""
-        self._check([whole([graph])], self._probes)
-        return _slope(self.direction, graph)
+        with quick_graphs():
+            return or_zero(self.direction(graph)[0], graph)
 
-    def check_information(self, theta: np.ndarray) -> None:
-        """Raise if a derivative behind the information is wrong, at the first points to need it."""
-        if self._checks_left.get(None) != 0:
-            description, self._probes = self._check.description, theta[:, :16].copy()
-            terms = [(term.observed, term.cells) for term in self.counts]
-            terms += [(term.observed, None) for term in self.densities if term.observed]  # type: ignore[misc]
+    def check_information(self, description: ModelDescription, theta: np.ndarray) -> None:
+        """Raise if a derivative behind the information or a constraint is wrong near `theta`."""
+        if self._checks_left.get(None) == 0:
+            return
+        terms: list[tuple[ObservedVariable, Cells | None]]
+        terms = [(term.observed, term.cells) for term in self.counts]
+        terms += [(term.observed, None) for term in self.densities if term.observed]
+        with quick_graphs():
             groups = [g for t in terms for g in behind_information(description, *t, self.direction)]
-            self._record(None, self._check(groups, theta))
+            groups += behind_constraints(description, self.coordinates, self.direction)
+        self._check(None, description, groups, theta)
 
-    def check_score(self, term: "DensityTerm", theta: np.ndarray) -> None:
+    def check_score(
+        self, term: "DensityTerm", description: ModelDescription, theta: np.ndarray
+    ) -> None:
         if self._checks_left.get(term) != 0:
-            group = behind_score(self._check.description, term.observed, term.logp)
-            self._record(term, self._check([group], theta))
+            self._check(
+                term, description, [behind_score(description, term.observed, term.logp)], theta
+            )
 
-    def _record(self, key: "DensityTerm | None", conclusive: bool) -> None:
+    def _check(
+        self,
+        key: "DensityTerm | None",
+        description: ModelDescription,
+        groups: list[RowGraphs],
+        theta: np.ndarray,
+    ) -> None:
+        check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
+        conclusive = check(groups, theta)
         self._checks_left[key] = 0 if conclusive else self._checks_left.get(key, _MOST_CHECKS) - 1
-
-
-def _slope(direction: Direction, graph: Variable) -> Variable:
-    with quick_graphs():
-        return or_zero(direction(graph)[0], graph)
 
 
 class CountTerm:
@@ -150,7 +154,7 @@ class CountTerm:
 
     @cached_property
     def slopes(self) -> Variable:
-        return _slope(self.graphs.direction, self.cells.probabilities)
+        return self.graphs.slope(self.cells.probabilities)
 
     @cached_property
     def unit_factor(self) -> Variable:
@@ -203,7 +207,7 @@ class DensityTerm:
 
     @cached_property
     def score(self) -> Variable:
-        return _slope(self.graphs.direction, self.logp)
+        return self.graphs.slope(self.logp)
 
     @cached_property
     def information(self) -> Variable | MDLError:

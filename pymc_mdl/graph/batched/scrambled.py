@@ -128,12 +128,9 @@ def _scrambled(op: Any, node: Apply, moves: list[bool], salt: int) -> Kernel:
         return lambda x: mix(x, salt=salt).sum(reduced_axes(op, node))
     if isinstance(op, special.Softmax | special.LogSoftmax):
         return lambda x: mix(x, mix(x).sum(reduced_axes(op, node), keepdims=True), salt=salt)
-    counts = any(m and not is_differentiable(x) for x, m in zip(node.inputs, moves, strict=True))
-    if (
-        counts
-        or isinstance(core, _SHAPED_BY_VALUES)
-        or (isinstance(core, Scan) and core.info.as_while)
-    ):
+    indexes = any(m and not is_differentiable(x) for x, m in zip(node.inputs, moves, strict=True))
+    stops_early = isinstance(core, Scan) and core.info.as_while
+    if indexes or stops_early or isinstance(core, _SHAPED_BY_VALUES):
         raise UnscramblableError(op)
     return _opaque(op, node, salt)
 
