@@ -12,13 +12,19 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import MDLError, NotRegularError
 from pymc_mdl.fisher.counts import Cells, cells_of
+from pymc_mdl.fisher.differentiated import behind_constraints, behind_information, behind_score
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 from pymc_mdl.graph.inequalities import elementwise, parameter_checks
 from pymc_mdl.graph.rewriting import quick_graphs, stabilised
+from pymc_mdl.graph.rows import RowGraphs
+from pymc_mdl.graph.slope_check import SlopeCheck
 from pymc_mdl.graph.support import region_variables
 from pymc_mdl.graph.tangents import Direction, or_zero, substitute
+
+_MOST_CHECKS = 3
+"""Derivatives are checked again where the first points were saturated or invalid."""
 
 type Observations = dict[str, np.ndarray]
 """Each observed variable's data, with data sets on a last axis."""
@@ -99,6 +105,7 @@ class ModelGraphs:
             for potential, graph in zip(potentials, graphs[len(description.observed) :]):  # noqa: B905
                 self.densities.append(DensityTerm(self, potential.name, None, graph))
         self.roots: list[Variable] = graphs
+        self._checks_left: dict[DensityTerm | None, int] = {}
 
     @classmethod
     def of(cls, description: ModelDescription) -> "ModelGraphs":
@@ -107,6 +114,37 @@ class ModelGraphs:
     def slope(self, graph: Variable) -> Variable:
         with quick_graphs():
             return or_zero(self.direction(graph)[0], graph)
+
+    def check_information(self, description: ModelDescription, theta: np.ndarray) -> None:
+        """Raise if a derivative behind the information or a constraint is wrong near `theta`."""
+        if self._checks_left.get(None) == 0:
+            return
+        terms: list[tuple[ObservedVariable, Cells | None]]
+        terms = [(term.observed, term.cells) for term in self.counts]
+        terms += [(term.observed, None) for term in self.densities if term.observed]
+        with quick_graphs():
+            groups = [g for t in terms for g in behind_information(description, *t, self.direction)]
+            groups += behind_constraints(description, self.coordinates, self.direction)
+        self._check(None, description, groups, theta)
+
+    def check_score(
+        self, term: "DensityTerm", description: ModelDescription, theta: np.ndarray
+    ) -> None:
+        if self._checks_left.get(term) != 0:
+            self._check(
+                term, description, [behind_score(description, term.observed, term.logp)], theta
+            )
+
+    def _check(
+        self,
+        key: "DensityTerm | None",
+        description: ModelDescription,
+        groups: list[RowGraphs],
+        theta: np.ndarray,
+    ) -> None:
+        check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
+        conclusive = check(groups, theta)
+        self._checks_left[key] = 0 if conclusive else self._checks_left.get(key, _MOST_CHECKS) - 1
 
 
 class CountTerm:

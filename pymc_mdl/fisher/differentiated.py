@@ -1,0 +1,85 @@
+"""The graphs whose derivatives go into an observed variable's information and score, or a fit."""
+
+import numpy as np
+from pytensor.graph.basic import Variable
+from pytensor.tensor.random.op import RandomVariable
+
+from pymc_mdl.fisher.counts import Cells
+from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
+from pymc_mdl.graph.coordinates import Coordinates
+from pymc_mdl.graph.description import ModelDescription, ObservedVariable
+from pymc_mdl.graph.inequalities import comparisons_in, slack
+from pymc_mdl.graph.rows import RowGraphs, whole
+from pymc_mdl.graph.tangents import Direction, NoDerivativeError
+from pymc_mdl.graph.tangents.direction import is_differentiable
+
+_SAMPLED_ROWS = 512
+
+
+def behind_information(
+    description: ModelDescription,
+    observed: ObservedVariable,
+    cells: Cells | None,
+    direction: Direction,
+) -> list[RowGraphs]:
+    """The distribution's parameters, and its logp where the user wrote that."""
+    shape = description.values[observed.value].shape
+    shape = shape[: len(shape) - support_ndim(observed.rv)]
+    if cells is not None:
+        return [_some_rows([(cells.probabilities, 1)], shape)]
+    op = observed.rv.owner.op
+    parameters = [x for x in tensor_parameters(observed.rv) if is_differentiable(x)]
+    moving = [x for x in parameters if x.owner is not None or x in direction.known]
+    if isinstance(op, RandomVariable) and not op.ndim_supp and not any(op.ndims_params):
+        groups = [_some_rows([(x, 0) for x in moving], shape)]
+    else:
+        groups = [whole(moving)]
+    if (
+        has_custom_part(observed.rv)
+        and _has_logp(observed)
+        and _has_slope(observed.logp, direction)
+    ):
+        groups.append(behind_score(description, observed, observed.logp))
+    return groups
+
+
+def behind_score(
+    description: ModelDescription, observed: ObservedVariable | None, logp: Variable
+) -> RowGraphs:
+    """A log density, which is a Potential if nothing is `observed`."""
+    if observed is None:
+        return whole([logp])
+    return _some_rows([(logp, 0)], description.values[observed.value].shape[: logp.ndim])
+
+
+def behind_constraints(
+    description: ModelDescription, coordinates: Coordinates, direction: Direction
+) -> list[RowGraphs]:
+    """How far θ is from breaking each comparison, along which a fit follows a constraint."""
+    conditions = coordinates.in_theta([p.value for p in description.potentials_with("constraint")])
+    slacks = [slack(c) for c in comparisons_in(conditions) if not description.depended_on([c])]
+    return [whole([x]) for x in slacks if _has_slope(x, direction)]
+
+
+def _has_logp(observed: ObservedVariable) -> bool:
+    """A distribution with a registered rule needs none."""
+    try:
+        return observed.logp is not None
+    except NotImplementedError:
+        return False
+
+
+def _has_slope(graph: Variable, direction: Direction) -> bool:
+    """Where a derivative is needed and missing, its user raises the error."""
+    try:
+        direction(graph)
+    except NoDerivativeError:
+        return False
+    return True
+
+
+def _some_rows(graphs: list[tuple[Variable, int]], shape: tuple[int, ...]) -> RowGraphs:
+    size = int(np.prod(shape))
+    if size <= 2 * _SAMPLED_ROWS:
+        return RowGraphs(graphs, shape, np.arange(size))
+    return RowGraphs(graphs, shape, np.random.default_rng(0).integers(size, size=_SAMPLED_ROWS))
