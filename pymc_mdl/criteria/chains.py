@@ -22,6 +22,23 @@ class Chains:
     effective_draws: float = np.inf
     problems: tuple[str, ...] = ()
 
+    @property
+    def mixed(self) -> bool:
+        return self.r_hat <= LARGEST_R_HAT and self.effective_draws >= FEWEST_EFFECTIVE
+
+
+def independent_draws(count: int, divergences: int) -> Chains:
+    """The health of fresh draws. Where the chains diverged, these may miss the same narrows."""
+    return Chains(divergences, 1.0, count, _diverged(divergences))
+
+
+def _diverged(count: int) -> tuple[str, ...]:
+    problem = (
+        f"The sampler diverged {count} times, so it may have missed part of the posterior. Raise "
+        "target_accept, or write hierarchical priors in non-centred form."
+    )
+    return (problem,) if count else ()
+
 
 def _divergences(
     labelling: Labelling, u: np.ndarray, statistics: xr.Dataset, rng: np.random.Generator
@@ -62,12 +79,7 @@ def diagnose(labelling: Labelling, statistics: xr.Dataset, rng: np.random.Genera
     sizes = np.array([effective_size(u[..., column], ranked=True) for column in columns])
     stuck = (np.ptp(u[..., columns], axis=(0, 1)) == 0) & ~density.discrete[columns]
     sizes[stuck] = 1
-    problems = []
-    if divergences:
-        problems.append(
-            f"The sampler diverged {divergences} times, so it may have missed part of the "
-            "posterior. Raise target_accept, or write hierarchical priors in non-centred form."
-        )
+    problems = list(_diverged(divergences))
     if r_hats.max() > LARGEST_R_HAT:
         problems.append(
             f"The chains disagree about {str(density.names[columns[r_hats.argmax()]])!r} (R-hat "

@@ -1,8 +1,9 @@
 """The evidence, ln ∫ p(y | θ) p(θ) dθ, with the prior normalised to one."""
 
+import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,19 +15,13 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
 from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains
 from pymc_mdl.criteria.prior_mass import check_prior, prior_mass
-from pymc_mdl.criteria.relabelling import Labelling
 from pymc_mdl.criteria.trace import Posterior, posterior_for
 from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.prior_restrictions import unrestricted_draws
 from pymc_mdl.graph.reading import read_model
 from pymc_mdl.numerics.bridge import Bridge, bridge
 
 DEFAULT_TOL = 0.01
 LOOSE_SE = 0.02
-SEARCH_WORK = 1e7
-MISSED_SHARE = 0.04
-NO_WEIGHT = -30.0
-"""The log ratio of likelihood to evidence below which a draw of the prior adds no mass."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +41,10 @@ class EvidenceDiagnostics:
         were drawn from the proposal.
     problems : tuple of str
         Why the estimate is unsound, each with its remedy.
+    modes : int
+        How many peaks with real mass the search found, relabellings apart.
+    redrawn : bool
+        Whether the chains misrepresented those, so that the posterior was drawn afresh.
     """
 
     log_prior_mass: float = 0.0
@@ -58,6 +57,8 @@ class EvidenceDiagnostics:
     effective_terms: float = np.inf
     proposal_draws: int = 0
     problems: tuple[str, ...] = ()
+    modes: int = 1
+    redrawn: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,44 +102,6 @@ def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
     return ()
 
 
-def _missed_modes(
-    labelling: Labelling, draws: np.ndarray, log_integral: float, rng: np.random.Generator
-) -> tuple[str, ...]:
-    """Look at draws of the prior for mass that lies well outside the range of the chains.
-
-    The estimate of that mass is unbiased, so by Markov's inequality a false alarm is rare. In
-    many dimensions it finds nothing.
-    """
-    density, target = labelling.density, labelling.target()
-    description = density.description
-    count = int(min(SEARCH_WORK // target.width, 2**15))
-    if count < 1000 or description.potentials_with("prior"):
-        return ()
-    if (x := unrestricted_draws(description, density.variables, count, rng)) is None:
-        return ()
-    draws = draws[np.isfinite(draws).all(-1)]
-    u, margin = density.unconstrain(x), draws.std(0)
-    outside = ((u < draws.min(0) - margin) | (u > draws.max(0) + margin)) & ~density.discrete
-    far = outside.any(1) & np.isfinite(u).all(1)
-    if not far.any():
-        return ()
-    u, outside = u[far], outside[far]
-    joint, likelihood, jacobian = density.terms(u)
-    weighty = np.isfinite(joint) & (likelihood - log_integral > NO_WEIGHT)
-    if not weighty.any():
-        return ()
-    with np.errstate(all="ignore"):
-        log_prior = (joint + jacobian - likelihood)[weighty]
-        weights = np.exp(target.log_density(u[weighty]) - log_prior - log_integral) / count
-    if not weights.sum() > MISSED_SHARE:
-        return ()
-    name = str(density.names[outside[weighty][weights.argmax()].argmax()])
-    return (
-        f"The posterior has mass at values of {name!r} that the chains never reached, such as "
-        "another mode. Pass a trace from pm.sample_smc, or narrow the prior.",
-    )
-
-
 def _without_parameters(posterior: Posterior) -> Evidence:
     joint, likelihood, _ = posterior.density.terms(posterior.values)
     if not np.isfinite(joint[0]):
@@ -158,7 +121,7 @@ def estimate_evidence(
 ) -> Evidence:
     """The evidence from checked draws. Never warns: the result says whether it is sound."""
     check_prior(description)
-    labelling, health = posterior.labelling, posterior.health
+    labelling, health, modes = posterior.labelling, posterior.health, posterior.modes
     if labelling is None:
         return _without_parameters(posterior)
     with progress("Evidence", None, progressbar):
@@ -167,9 +130,9 @@ def estimate_evidence(
         draws = labelling.density.unconstrain(labelling.values)
         draws = draws.reshape(posterior.chains, -1, draws.shape[1])
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
-        joint = bridge(labelling.target(), draws, rest, generator(seed, "bridge"))
-        missed = _missed_modes(labelling, draws, joint.log_integral, generator(seed, "modes"))
-    problems = (*labelling.problems, *health.problems, *_bridge_problems(joint, health))
+        target = replace(labelling.target(), modes=modes.mixture)
+        joint = bridge(target, draws, rest, generator(seed, "bridge"))
+    problems = (*labelling.problems, *posterior.problems, *_bridge_problems(joint, health))
     diagnostics = EvidenceDiagnostics(
         log_prior_mass=float(mass.log_mass),
         prior_mass_se=mass.se,
@@ -180,10 +143,12 @@ def estimate_evidence(
         pareto_k=joint.pareto_k,
         effective_terms=joint.effective_terms,
         proposal_draws=joint.proposal_draws,
-        problems=(*(problems or missed), *mass.problems),
+        problems=(*problems, *mass.problems),
+        modes=modes.count,
+        redrawn=modes.redrawn is not None,
     )
     value = joint.log_integral - mass.log_mass
-    return Evidence(float(value), float(np.hypot(joint.se, mass.se)), diagnostics)
+    return Evidence(float(value), math.hypot(joint.se, mass.se, modes.missed), diagnostics)
 
 
 def evidence(

@@ -11,11 +11,13 @@ import numpy as np
 from scipy import special
 
 from pymc_mdl.criteria.label_swaps import Symmetry, applied, find_symmetries, unchanged
+from pymc_mdl.criteria.spread import spread_points
 from pymc_mdl.graph.density import Density
 from pymc_mdl.numerics.bridge import Target
 
 MOST_LABELLINGS = 720
 PROBES = 48
+FAR_PROBES = 1024
 TOO_MANY = (
     f"The posterior has more than {MOST_LABELLINGS} modes that differ only in labels or signs. "
     "Order the components, as with transform=pm.distributions.transforms.ordered."
@@ -150,6 +152,16 @@ def _weights(orbit: Orbit, density: Density, x: np.ndarray, folded: np.ndarray) 
     return weights
 
 
+def _exact(
+    density: Density, generators: list[Symmetry], probes: np.ndarray, rng: np.random.Generator
+) -> bool:
+    """Whether the joint density has the symmetries, also where no chain went."""
+    far = density.constrain(spread_points(density, density.unconstrain(probes), FAR_PROBES, rng))
+    joint = density.at_values(x := np.concatenate([probes, far]))[0]
+    x, joint = x[np.isfinite(joint)], joint[np.isfinite(joint)]
+    return all(unchanged(joint, density.at_values(applied(s, x))[0]).all() for s in generators)
+
+
 def one_labelling(
     density: Density, x: np.ndarray, chains: int, rng: np.random.Generator
 ) -> Labelling:
@@ -165,7 +177,7 @@ def one_labelling(
     if steps is None:
         return Labelling(density, x, chains, problems=(TOO_MANY,))
     images = [applied(symmetry, probes) for symmetry in generators]
-    exact = all(unchanged(joint[:PROBES], density.at_values(image)[0]).all() for image in images)
+    exact = _exact(density, generators, probes, rng)
     moved = np.any([(image != probes).any(0) for image in images], axis=0)
     smooth = density.entries_of([v for v in density.variables if not v.discrete])
     orbit = Orbit(steps, exact, moved & smooth if (moved & smooth).any() else moved)

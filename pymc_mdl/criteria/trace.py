@@ -1,7 +1,7 @@
 """The posterior draws that evidence and LOO share: read from a trace, or sampled."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,8 @@ import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, DataError, NumericalError
 from pymc_mdl.core.seeds import child_seed, generator
-from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains, diagnose
+from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains, diagnose, independent_draws
+from pymc_mdl.criteria.modes import Modes, check_modes
 from pymc_mdl.criteria.relabelling import Labelling, one_labelling
 from pymc_mdl.criteria.sampling import ATTEMPTS, sample
 from pymc_mdl.criteria.trace_checks import check_data, check_distribution, check_support, read_draws
@@ -28,7 +29,8 @@ class Posterior:
     labelling: Labelling | None = None
     health: Chains = Chains()  # noqa: RUF009
     group: xr.Dataset | None = None
-    """The trace's posterior group."""
+    """The trace's posterior group, if the draws are its own."""
+    modes: Modes = Modes()  # noqa: RUF009
 
     @property
     def count(self) -> int:
@@ -37,7 +39,7 @@ class Posterior:
     @property
     def problems(self) -> tuple[str, ...]:
         """Why the draws cannot be trusted, each with its remedy."""
-        return self.health.problems
+        return (*self.modes.problems, *self.health.problems)
 
     @cached_property
     def efficiency(self) -> float:
@@ -107,7 +109,12 @@ def _posterior(
     health = diagnose(labelling, statistics, generator(seed, "walls"))
     if given:
         check_distribution(density.centred_on(values), values, group, statistics, health)
-    return Posterior(density, values, chains, labelling, health, group)
+    modes = check_modes(labelling, health, generator(seed, "modes"))
+    if modes.redrawn is None:
+        return Posterior(density, values, chains, labelling, health, group, modes)
+    labelling = replace(labelling, values=modes.redrawn, chains=1, problems=())
+    health = independent_draws(len(modes.redrawn), health.divergences)
+    return Posterior(density, modes.redrawn, 1, labelling, health, None, modes)
 
 
 def posterior_for(
@@ -138,6 +145,7 @@ def posterior_for(
                 raise
             break
         tried.append(_posterior(density, _groups(sampled), seed, given=False))
-        if not tried[-1].problems and tried[-1].health.effective_draws >= ENOUGH_EFFECTIVE:
+        # Longer chains do not cross to a mode that these missed.
+        if not tried[-1].health.problems and tried[-1].health.effective_draws >= ENOUGH_EFFECTIVE:
             break
     return min(reversed(tried), key=lambda posterior: len(posterior.problems))

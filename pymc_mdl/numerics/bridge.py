@@ -13,8 +13,9 @@ import numpy as np
 from scipy import optimize, special
 
 from pymc_mdl.core.errors import NumericalError
-from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
+from pymc_mdl.numerics.bridge_proposal import Mapped, best_proposal, candidate_proposals
 from pymc_mdl.numerics.mixing import effective_size
+from pymc_mdl.numerics.mode_mixture import Mixture
 from pymc_mdl.numerics.sobol import digital_shifts, scrambled_directions, stretch_of, to_unit
 from pymc_mdl.numerics.tails import HEAVY_TAIL, pareto_k
 
@@ -43,6 +44,8 @@ class Target:
     """The gradient of `log_density`. It only shapes the proposal, so it need not be exact."""
     width: int = 1
     """About how many array entries one evaluation takes."""
+    modes: Mixture | None = None
+    """Where the modes are, if there are several."""
 
 
 @dataclass(frozen=True)
@@ -61,19 +64,8 @@ class Bridge:
         return self.effective_terms < (100 if self.pareto_k > HEAVY_TAIL else 25)
 
 
-def best_proposal(
-    candidates: list[Proposal], draws: np.ndarray, log_density: np.ndarray, rng: np.random.Generator
-) -> Proposal:
-    """The candidate of least Kullback-Leibler divergence on draws that it was not fitted to."""
-    if not candidates:
-        raise NumericalError("No proposal could be fitted to the draws. Sample for longer.")
-    ratios = np.array([log_density - each.to_normal(draws, rng)[1] for each in candidates])
-    ratios = ratios[:, np.isfinite(ratios).all(0)]
-    return candidates[int(ratios.mean(1).argmin())] if ratios.size else candidates[0]
-
-
 def _warped_ratio(
-    target: Target, proposal: Proposal, z: np.ndarray, own: np.ndarray | None = None
+    target: Target, proposal: Mapped, z: np.ndarray, own: np.ndarray | None = None
 ) -> np.ndarray:
     """ln(target / proposal), averaged over z and −z. `own` is that at z, where it is known."""
 
@@ -86,7 +78,7 @@ def _warped_ratio(
 
 def _fit_folds(
     target: Target, draws: np.ndarray, rng: np.random.Generator
-) -> tuple[list[Proposal], np.ndarray]:
+) -> tuple[list[Mapped], np.ndarray]:
     """A proposal for each fold, and the log ratio at every draw."""
     chains, length, _ = draws.shape
     fold = np.tile(np.arange(length) * FOLDS // length, chains)
@@ -106,7 +98,11 @@ def _fit_folds(
         score = target.score(points[fitted]) if target.score else None
         if score is not None and not np.abs(score).max() < 1e100:
             score = None
-        candidates = candidate_proposals(points[fitted], target.discrete, score, rng)
+        candidates: list[Mapped] = [
+            *candidate_proposals(points[fitted], target.discrete, score, rng)
+        ]
+        if target.modes:
+            candidates.append(target.modes.refitted(points[fitted], log_density[fitted], rng))
         spare = usable & ~fitted & ~bridged
         proposal = best_proposal(candidates, points[spare], log_density[spare], rng)
         z, log_q = proposal.to_normal(points[bridged], rng)
@@ -159,16 +155,16 @@ def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: floa
 
 def bridge(target: Target, draws: np.ndarray, tol: float, rng: np.random.Generator) -> Bridge:
     """ln ∫ target from its (chain, draw, coordinate) draws, with proposal draws added to `tol`."""
-    size = draws.shape[-1]
     with np.errstate(all="ignore"):
         proposals, at_draws = _fit_folds(target, draws, rng)
+        size = max(proposal.size for proposal in proposals)
         effective_draws = min(effective_size(at_draws.clip(max=1e300), ranked=True), at_draws.size)
         affordable = MOST_WORK / (2 * max(target.width, size))
         power = int(np.clip(np.log2(affordable / (4 * FOLDS * FIRST_REPLICATES)), 7, 10))
         digits = stretch_of(scrambled_directions(size, rng), 0, 2**power)
 
-        def replicate(proposal: Proposal) -> np.ndarray:
-            uniform = to_unit(digits ^ digital_shifts(size, 1, rng)).T.copy()
+        def replicate(proposal: Mapped) -> np.ndarray:
+            uniform = to_unit(digits ^ digital_shifts(size, 1, rng))[: proposal.size].T.copy()
             return _warped_ratio(target, proposal, special.ndtri(uniform))
 
         at_proposals = np.empty((FOLDS, 0, 2**power))

@@ -1,10 +1,14 @@
 """The density that bridge sampling compares a posterior with: fitted margins, joined normally."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 import numpy as np
 from scipy import linalg, special
+
+from pymc_mdl.core.errors import NumericalError
 
 LOG_SQRT_2PI = 0.5 * np.log(2 * np.pi)
 
@@ -108,9 +112,14 @@ class SteppedMargin:
     def _log_slope(self, index: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.log(self.shares[index]) + y**2 / 2 + LOG_SQRT_2PI
 
-    def forward(self, u: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def forward(
+        self, u: np.ndarray, rng: np.random.Generator | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """y is anywhere in the value's stretch or, without `rng`, in its middle."""
         index = np.searchsorted(self.values, u).clip(max=len(self.values) - 1)
-        level = self.shares.cumsum()[index] - self.shares[index] * rng.random(len(u))
+        level = self.shares.cumsum()[index] - self.shares[index] * (
+            rng.random(len(u)) if rng else 0.5
+        )
         y = special.ndtri(level.clip(1e-15, 1 - 1e-15))
         return y, np.where(self.values[index] == u, self._log_slope(index, y), -np.inf)
 
@@ -119,9 +128,22 @@ class SteppedMargin:
         return self.values[index], self._log_slope(index, y)
 
 
+class Mapped(Protocol):
+    """A map between points u and standard normal z. Both ways also give ln q(u)."""
+
+    @property
+    def size(self) -> int: ...
+
+    def to_normal(
+        self, u: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def from_normal(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
 @dataclass(frozen=True)
 class Proposal:
-    """A map between points u and standard normal z. Both ways also give ln q(u)."""
+    """The map of a density with one mode."""
 
     discrete: np.ndarray
     smooth: SmoothMargins
@@ -129,11 +151,17 @@ class Proposal:
     mean: np.ndarray
     root: np.ndarray
 
+    @property
+    def size(self) -> int:
+        return len(self.mean)
+
     def _log_normal(self, z: np.ndarray) -> np.ndarray:
         constant = np.log(np.diag(self.root)).sum() + len(self.mean) * LOG_SQRT_2PI
         return -0.5 * np.einsum("ij,ij->i", z, z) - constant
 
-    def to_normal(self, u: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def to_normal(
+        self, u: np.ndarray, rng: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         y, log_slope = _to_margins(u, self.discrete, self.smooth, self.stepped, rng)
         z = linalg.solve_triangular(self.root, (y - self.mean).T, lower=True, check_finite=False).T
         return z, self._log_normal(z) + log_slope
@@ -156,7 +184,7 @@ def _to_margins(
     discrete: np.ndarray,
     smooth: SmoothMargins,
     stepped: tuple[SteppedMargin, ...],
-    rng: np.random.Generator,
+    rng: np.random.Generator | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     y = np.empty_like(u)
     y[:, ~discrete], log_slope = smooth.forward(u[:, ~discrete])
@@ -181,6 +209,11 @@ def _shrunk_covariance(y: np.ndarray) -> np.ndarray:
 def _covariance(y: np.ndarray) -> np.ndarray:
     covariance = np.atleast_2d(np.cov(y.T))
     return covariance + 1e-10 * np.diag(np.diag(covariance) + 1e-10)
+
+
+def covariance_root(y: np.ndarray) -> np.ndarray:
+    """A Cholesky factor of the draws' covariance, shrunk if they are few."""
+    return np.linalg.cholesky(_covariance(y) if len(y) > 4 * y.shape[1] else _shrunk_covariance(y))
 
 
 def _score_matched(y: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -213,3 +246,14 @@ def candidate_proposals(
             if not failed and np.isfinite(root).all():
                 proposals.append(Proposal(discrete, smooth, stepped, mean, root))
     return proposals
+
+
+def best_proposal[P: Mapped](
+    candidates: Sequence[P], draws: np.ndarray, log_density: np.ndarray, rng: np.random.Generator
+) -> P:
+    """The candidate of least Kullback-Leibler divergence on draws that it was not fitted to."""
+    if not candidates:
+        raise NumericalError("No proposal could be fitted to the draws. Sample for longer.")
+    ratios = np.array([log_density - each.to_normal(draws, rng)[1] for each in candidates])
+    ratios = ratios[:, np.isfinite(ratios).all(0)]
+    return candidates[int(ratios.mean(1).argmin())] if ratios.size else candidates[0]

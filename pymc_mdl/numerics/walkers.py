@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_mdl.numerics.bridge import Target, best_proposal
-from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
+from pymc_mdl.numerics.bridge import Target
+from pymc_mdl.numerics.bridge_proposal import Mapped, best_proposal, candidate_proposals
+from pymc_mdl.numerics.mode_mixture import Mixture
 
 WALKERS = 4096
 STEPS = 4
@@ -17,13 +18,15 @@ MOST_WORK = 1e9
 class Walkers:
     points: np.ndarray
     settled: bool
+    modes: Mixture | None
+    """The target's modes, fitted to the walkers."""
 
 
 class _Ensemble:
     """Each half of the walkers moves by proposals made from the other half."""
 
     def __init__(self, target: Target, points: np.ndarray, rng: np.random.Generator) -> None:
-        self.target, self.rng = target, rng
+        self.target, self.modes, self.rng = target, target.modes, rng
         self.points = points.reshape(2, WALKERS // 2, -1)
         self.log_density = target.log_density(points).reshape(2, -1)
 
@@ -58,7 +61,7 @@ class _Ensemble:
         stretched = others + (here - others) * np.exp(log_factor)[:, None]
         self.try_move(half, np.where(chosen, stretched, here), count * log_factor)
 
-    def turn(self, half: int, proposal: Proposal) -> None:
+    def turn(self, half: int, proposal: Mapped) -> None:
         """A Crank-Nicolson move, which is always accepted if the proposal is the target."""
         z, log_q = proposal.to_normal(self.points[half], self.rng)
         angle = np.minimum(self.step_sizes(0.1, 3), np.pi / 2)
@@ -66,13 +69,21 @@ class _Ensemble:
         proposed, proposed_log_q = proposal.from_normal(turned)
         self.try_move(half, proposed, log_q - proposed_log_q)
 
+    def fitted(self, half: int) -> Mapped:
+        points, log_density = self.points[half], self.log_density[half]
+        if self.modes:
+            self.modes = self.modes.refitted(points, log_density, self.rng)
+            return self.modes
+        held = len(points) // 4
+        candidates = candidate_proposals(points[held:], self.target.discrete, None, self.rng)
+        return best_proposal(candidates, points[:held], log_density[:held], self.rng)
+
     def sweep(self) -> None:
-        self.recall_stragglers()
+        # Beside a narrow mode, the walkers of a wide one would pass for stragglers.
+        if not self.modes:
+            self.recall_stragglers()
         for half in (0, 1):
-            others, log_density = self.points[1 - half], self.log_density[1 - half]
-            held = len(others) // 4
-            candidates = candidate_proposals(others[held:], self.target.discrete, None, self.rng)
-            proposal = best_proposal(candidates, others[:held], log_density[:held], self.rng)
+            proposal = self.fitted(1 - half)
             for _ in range(STEPS):
                 self.jump(half)
                 self.stretch(half)
@@ -116,6 +127,6 @@ def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walker
                 done += 1
             now = ensemble.state()
             if done >= 6 and _settled(earlier, now):
-                return Walkers(now[:, :-1], True)
+                return Walkers(now[:, :-1], True, ensemble.modes)
             earlier = now
-    return Walkers(earlier[:, :-1], False)
+    return Walkers(earlier[:, :-1], False, ensemble.modes)

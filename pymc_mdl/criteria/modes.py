@@ -1,0 +1,102 @@
+"""Checks posterior draws against a search for modes, and draws afresh where they are wrong."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pymc_mdl.criteria.chains import Chains
+from pymc_mdl.criteria.relabelling import TOO_MANY, Labelling
+from pymc_mdl.criteria.spread import spread_points
+from pymc_mdl.graph.density import Density
+from pymc_mdl.numerics.mode_mixture import Mixture
+from pymc_mdl.numerics.mode_search import Landscape, Survey, survey
+from pymc_mdl.numerics.mode_shares import shares, weighed
+from pymc_mdl.numerics.walkers import WALKERS, walk
+
+WORK = 1e7
+"""Evaluations times `Density.width` in a round of the search."""
+EVALUATIONS = (2**12, 2**14)
+SPREAD = (2**9, 2**14)
+MOST_REDRAWN = 100
+"""With more coordinates, the walkers are too few to learn a mode's shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Modes:
+    count: int = 1
+    """How many have real mass, relabellings apart."""
+    mixture: Mixture | None = None
+    missed: float = 0.0
+    """The mass of those too small to be worth drawing, as a share of the rest."""
+    redrawn: np.ndarray | None = None
+    """Values that take the place of the trace's."""
+    problems: tuple[str, ...] = ()
+
+
+def _landscape(labelling: Labelling, rng: np.random.Generator) -> Landscape:
+    density, orbit = labelling.density, labelling.orbit
+
+    def fold(u: np.ndarray) -> np.ndarray:
+        if orbit is None or not len(u):
+            return density.wrapped(u.copy())
+        return density.unconstrain(orbit.relabelled(density, density.constrain(u), rng))
+
+    def unfolded(u: np.ndarray) -> np.ndarray:
+        return density.log_density(density.wrapped(u.copy())) if len(u) else np.empty(0)
+
+    return Landscape(labelling.target(), unfolded, fold)
+
+
+def _redrawn(
+    landscape: Landscape, found: Survey, rng: np.random.Generator
+) -> tuple[np.ndarray, Mixture] | None:
+    """Draws of all the modes, if they pass the test that the trace failed."""
+    target, mixture = replace(landscape.target, modes=found.mixture), found.mixture
+    u, log_q = mixture.from_normal(rng.normal(size=(2 * WALKERS, mixture.size)))
+    ratios = np.fmax(target.log_density(u) - log_q, -np.inf)
+    # Capped weights keep a lucky point from becoming every walker's start.
+    weights = np.exp(np.minimum(ratios - np.sort(ratios)[-WALKERS // 8], 0))
+    weights = np.where(np.isfinite(ratios), weights, 0)
+    walkers = walk(target, rng.choice(u, 2 * WALKERS, p=weights / weights.sum()), rng)
+    if not walkers.settled or walkers.modes is None:
+        return None
+    modes = [*found.modes, *(weighed(target.log_density, q, rng) for q in walkers.modes.parts)]
+    visited = shares(modes, walkers.points, target.log_density(walkers.points), WALKERS, rng)
+    return (walkers.points, walkers.modes) if visited.right else None
+
+
+def _problem(density: Density, draws: np.ndarray, found: Survey) -> str:
+    worst = found.modes[int((found.shares.due - found.shares.seen).argmax())].shape
+    peak = worst.from_normal(np.zeros((1, worst.size)))[0][0]
+    name = str(density.names[np.nanargmax(np.abs(peak - draws.mean(0)) / (draws.std(0) + 1e-300))])
+    cause = "they could not be sampled together" if found.complete else "there are too many to find"
+    return (
+        f"The posterior has modes at values of {name!r} that the chains missed or visited out of "
+        f"proportion, and {cause}. Pass a trace from pm.sample_smc, or narrow the prior."
+    )
+
+
+def check_modes(labelling: Labelling, health: Chains, rng: np.random.Generator) -> Modes:
+    if TOO_MANY in labelling.problems:
+        return Modes()
+    density, landscape = labelling.density, _landscape(labelling, rng)
+    draws = density.unconstrain(labelling.values)
+    draws = draws[np.isfinite(draws).all(1)]
+    if not len(draws):
+        return Modes()
+    work = int(np.clip(WORK / density.width, *EVALUATIONS))
+    with np.errstate(all="ignore"):
+        spread = spread_points(
+            density, draws, int(np.clip(WORK / 32 / density.width, *SPREAD)), rng
+        )
+        found = survey(landscape, draws, health.effective_draws, spread, work, rng)
+        if found is None:
+            return Modes()
+        several = found.count > 1
+        kept = Modes(max(found.count, 1), found.mixture if several else None, found.shares.missed)
+        if found.shares.right and (health.mixed or not several):
+            return kept
+        feasible = found.complete and draws.shape[1] <= MOST_REDRAWN
+        if feasible and (fresh := _redrawn(landscape, found, rng)):
+            return Modes(kept.count, fresh[1], redrawn=density.constrain(fresh[0]))
+        return replace(kept, missed=0.0, problems=(_problem(density, draws, found),))

@@ -1,0 +1,231 @@
+"""Searches a density for its modes, given draws that may have missed some.
+
+Climbs start from the draws, from points spread over the whole space, and from the turns of the
+density along each coordinate. Each peak gets a normal shape, and a mass by importance sampling.
+While the draws are found wanting and new mass turns up, the search goes on from where it did.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from pymc_mdl.numerics.bridge import OnPoints, Target
+from pymc_mdl.numerics.bridge_proposal import (
+    Proposal,
+    best_proposal,
+    candidate_proposals,
+    covariance_root,
+)
+from pymc_mdl.numerics.climb import Terrain, climb, score_is_right
+from pymc_mdl.numerics.mode_mixture import Mixture
+from pymc_mdl.numerics.mode_shares import REAL_SHARE, Mode, Shares, shares, weighed
+from pymc_mdl.numerics.mode_starts import turning_points
+from pymc_mdl.numerics.peak_shape import peak_shape
+
+MOST_ROUNDS = 8
+MOST_MODES = 256
+MOST_DRAWS = 4096
+OWN_STARTS = 12
+MOST_HOLDS = 3
+FAR = 3.0
+"""The deviations between a peak and the draws past which it is no centre of theirs."""
+NEGLIGIBLE = np.log(1e-6)
+"""The log share of the mass below which a peak is not kept."""
+PATIENCE = 12
+"""After this many negligible peaks in a row, lower ones are not weighed."""
+
+
+@dataclass(frozen=True)
+class Landscape:
+    target: Target
+    unfolded: OnPoints
+    """The density with every copy of a mode, under relabellings and whole turns of angles."""
+    fold: OnPoints
+    """Takes each point to its copy in the target."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    modes: list[Mode]
+    """The first is fitted to the draws as a whole, and each other to a peak."""
+    shares: Shares
+    complete: bool
+    """Whether the search ended because it found no more."""
+
+    @property
+    def mixture(self) -> Mixture:
+        weights = np.maximum(special.softmax([mode.log_core for mode in self.modes]), 1e-12)
+        return Mixture(tuple(mode.shape for mode in self.modes), weights / weights.sum())
+
+    @property
+    def count(self) -> int:
+        """How many peaks have real mass."""
+        cores = np.array([mode.log_core for mode in self.modes])
+        return int((cores[1:] - cores.max() > np.log(REAL_SHARE)).sum())
+
+
+def _axes(draws: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Rows that whiten those columns of the draws."""
+    axes = np.zeros((columns.sum(), len(columns)))
+    if columns.any():
+        scale = np.where(draws.std(0) > 0, draws.std(0), 1.0)[columns]
+        axes[:, columns] = covariance_root(draws[:, columns] / scale).T * scale
+    return axes
+
+
+class _Search:
+    def __init__(
+        self,
+        landscape: Landscape,
+        draws: np.ndarray,
+        whole: Mode,
+        spread: np.ndarray,
+        work: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.landscape, self.draws, self.spread = landscape, draws, spread
+        self.work, self.rng = work, rng
+        self.modes, self.peaks = [whole], [draws[0]]
+        self.weighed: list[tuple[Proposal, float]] = []
+        """Every peak's shape, and the log of its height over that shape's."""
+        discrete = landscape.target.discrete
+        self.deviations = np.where(draws.std(0) > 0, draws.std(0), 1.0)
+        self.centre, self.held = np.median(draws, axis=0), np.zeros_like(discrete)
+        strides = discrete * np.ceil(self.deviations)
+        terrain = Terrain(
+            landscape.unfolded, landscape.target.score, _axes(draws, ~discrete), strides
+        )
+        probes = np.concatenate([self.some(draws, 16), spread[:48]])
+        right = score_is_right(terrain, probes, rng)
+        self.terrain = terrain if right else replace(terrain, score=None)
+        self.count = int(np.clip(work / 12 / self.terrain.step_cost, 8, 64))
+
+    def some(self, points: np.ndarray, count: int) -> np.ndarray:
+        return points[self.rng.integers(len(points), size=count)]
+
+    def climbed(self, starts: np.ndarray, **options: int) -> tuple[np.ndarray, np.ndarray]:
+        return climb(self.terrain, np.where(self.held, self.centre, starts), **options)
+
+    def own_peaks(self) -> None:
+        """Climb from the draws, and hold still whatever leads far away from them.
+
+        That is a hierarchy's scale, whose joint peak is a spike where there is no mass.
+        """
+        smooth = ~self.landscape.target.discrete
+        for holds in range(MOST_HOLDS + 1):
+            ends = self.climbed(self.some(self.draws, OWN_STARTS))[0]
+            distances = np.median(np.abs(ends - self.centre), axis=0) / self.deviations * smooth
+            if holds == MOST_HOLDS or not distances.max() > FAR:
+                return self.add(self.landscape.fold(ends))
+            self.add(self.landscape.fold(ends[:1]))
+            self.held |= distances > max(FAR, 0.7 * distances.max())
+            self.terrain = replace(self.terrain, axes=_axes(self.draws, smooth & ~self.held))
+
+    def promising(self, pool: np.ndarray, count: int) -> np.ndarray:
+        """The highest points outside the known peaks, and as many again at any height."""
+        heights = self.terrain.log_density(pool)
+        rows = np.flatnonzero(np.isfinite(heights) & ~self.known(pool, heights, self.weighed))
+        highest = rows[np.argsort(-heights[rows])]
+        return pool[np.union1d(highest[: count // 2], rows[: count // 2])]
+
+    def explore(self, base: np.ndarray) -> None:
+        terrain, count, rng = self.terrain, self.count, self.rng
+        turns, rough = turning_points(
+            terrain, base, self.deviations * ~self.held, self.spread, self.work
+        )
+        spread = rng.permutation(self.spread)
+        subsets = rng.random(spread.shape) < rng.random((len(spread), 1)) ** 2
+        starts = [
+            self.promising(spread, count // 2),
+            np.where(subsets, spread, base)[: count // 2],
+        ]
+        if rough.sum() > 1:
+            starts.append(self.promising(np.where(rough, spread, base), count))
+        if len(turns):
+            turns = rng.permutation(turns)[: max(self.work // terrain.step_cost, count)]
+            turns, heights = self.climbed(turns, iterations=3)
+            order = np.argsort(-heights)
+            new = ~self.known(self.landscape.fold(turns), heights, self.weighed)
+            starts.append(turns[order[new[order]][: 2 * count]])
+        if len(self.peaks) > 2:
+            # Coordinates that have several modes each have a mode for every combination.
+            pair = [self.some(np.array(self.peaks[1:]), count) for _ in range(2)]
+            starts.append(np.where(rng.random(pair[0].shape) < 0.5, *pair))
+        self.add(self.landscape.fold(self.climbed(np.concatenate(starts))[0]))
+
+    def known(
+        self, u: np.ndarray, heights: np.ndarray, shapes: list[tuple[Proposal, float]]
+    ) -> np.ndarray:
+        """Which points lie within a shape that accounts for their height."""
+        found = np.zeros(len(u), bool)
+        for shape, level in shapes:
+            z, log_q = shape.to_normal(u)
+            found |= (level + log_q > heights - 1) & ((z**2).sum(1) < 4 + shape.size)
+        return found
+
+    def add(self, ends: np.ndarray, follow_folds: bool = True) -> None:
+        """Weigh the peaks that are new, the highest first."""
+        landscape, heights = self.landscape, self.terrain.log_density(ends)
+        pending = np.isfinite(heights) & ~self.known(ends, heights, self.weighed)
+        held, idle, spilled = np.diag(self.deviations)[self.held], 0, []
+        while pending.any() and idle < PATIENCE and len(self.modes) <= MOST_MODES:
+            top = np.where(pending, heights, -np.inf).argmax()
+            shape = peak_shape(self.terrain, ends[top], heights[top], held)
+            self.weighed.append((shape, heights[top] - shape.to_normal(ends[[top]])[1][0]))
+            pending &= ~self.known(ends, heights, self.weighed[-1:])
+            pending[top] = False
+            mode = weighed(landscape.target.log_density, shape, self.rng)
+            idle += 1
+            if mode.log_mass - max(other.log_core for other in self.modes) > NEGLIGIBLE:
+                self.modes.append(mode)
+                self.peaks.append(ends[top])
+                u = shape.from_normal(self.rng.normal(size=(256, shape.size)))[0]
+                u = u[np.isfinite(u).all(1)]
+                folded = landscape.fold(u)
+                idle = 0
+                spilled.append(folded[(np.abs(folded - u) > 3 * u.std(0) + 1e-9).any(1)][:4])
+        if follow_folds and sum(map(len, spilled)):
+            # A mode that lies across a fold has its other part at the edge of a copy.
+            self.add(self.climbed(np.concatenate(spilled))[0], follow_folds=False)
+
+
+def survey(
+    landscape: Landscape,
+    draws: np.ndarray,
+    effective_draws: float,
+    spread: np.ndarray,
+    work: int,
+    rng: np.random.Generator,
+) -> Survey | None:
+    """The modes, and how the target's `draws` are shared among them. None if they are too few.
+
+    `spread` holds points from all over the space. A round takes about `work` evaluations.
+    """
+    target = landscape.target
+    with np.errstate(all="ignore"):
+        draws = rng.permutation(draws)[:MOST_DRAWS]
+        log_density = target.log_density(draws)
+        draws, log_density = draws[np.isfinite(log_density)], log_density[np.isfinite(log_density)]
+        if len(draws) < 2 * OWN_STARTS:
+            return None
+        half = len(draws) // 2
+        fits = candidate_proposals(draws[:half], target.discrete, None, rng)
+        shape = best_proposal(fits, draws[half:], log_density[half:], rng)
+        whole = weighed(target.log_density, shape, rng)
+        search = _Search(landscape, draws, whole, spread, work, rng)
+        search.own_peaks()
+        base = search.peaks[-1] if len(search.peaks) == 2 else draws[log_density.argmax()]
+        effective_draws = min(effective_draws, len(draws) - half)
+        for number in range(MOST_ROUNDS):
+            before = len(search.modes)
+            search.explore(base)
+            found = shares(search.modes, draws[half:], log_density[half:], effective_draws, rng)
+            new = special.softmax([mode.log_core for mode in search.modes])[before:]
+            if len(search.modes) > MOST_MODES:
+                break
+            if new.sum() < REAL_SHARE / 4 and (number or found.right):
+                return Survey(search.modes, found, True)
+            if len(new):
+                base = search.peaks[before + new.argmax()]
+        return Survey(search.modes, found, False)
