@@ -41,10 +41,9 @@ class EvidenceDiagnostics:
         were drawn from the proposal.
     problems : tuple of str
         Why the estimate is unsound, each with its remedy.
-    modes : int
-        How many peaks with real mass the search found, relabellings apart.
     redrawn : bool
-        Whether the chains misrepresented those, so that the posterior was drawn afresh.
+        Whether the chains missed a mode or gave it the wrong share, so that the posterior was drawn
+        afresh.
     """
 
     log_prior_mass: float = 0.0
@@ -57,7 +56,6 @@ class EvidenceDiagnostics:
     effective_terms: float = np.inf
     proposal_draws: int = 0
     problems: tuple[str, ...] = ()
-    modes: int = 1
     redrawn: bool = False
 
 
@@ -144,7 +142,6 @@ def estimate_evidence(
         effective_terms=joint.effective_terms,
         proposal_draws=joint.proposal_draws,
         problems=(*problems, *mass.problems),
-        modes=modes.count,
         redrawn=modes.redrawn is not None,
     )
     value = joint.log_integral - mass.log_mass

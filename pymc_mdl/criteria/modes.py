@@ -23,9 +23,8 @@ MOST_REDRAWN = 100
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    count: int = 1
-    """How many have real mass, relabellings apart."""
     mixture: Mixture | None = None
+    """Where the modes are, if several have real mass."""
     missed: float = 0.0
     """The mass of those too small to be worth drawing, as a share of the rest."""
     redrawn: np.ndarray | None = None
@@ -92,11 +91,11 @@ def check_modes(labelling: Labelling, health: Chains, rng: np.random.Generator) 
         found = survey(landscape, draws, health.effective_draws, spread, work, rng)
         if found is None:
             return Modes()
-        several = found.count > 1
-        kept = Modes(max(found.count, 1), found.mixture if several else None, found.shares.missed)
+        several = found.several
+        kept = Modes(found.mixture if several else None, found.shares.missed)
         if found.shares.right and (health.mixed or not several):
             return kept
         feasible = found.complete and draws.shape[1] <= MOST_REDRAWN
         if feasible and (fresh := _redrawn(landscape, found, rng)):
-            return Modes(kept.count, fresh[1], redrawn=density.constrain(fresh[0]))
+            return Modes(fresh[1], redrawn=density.constrain(fresh[0]))
         return replace(kept, missed=0.0, problems=(_problem(density, draws, found),))

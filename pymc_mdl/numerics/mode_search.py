@@ -59,10 +59,10 @@ class Survey:
         return Mixture(tuple(mode.shape for mode in self.modes), weights / weights.sum())
 
     @property
-    def count(self) -> int:
-        """How many peaks have real mass."""
+    def several(self) -> bool:
+        """Whether more than one peak has real mass."""
         cores = np.array([mode.log_core for mode in self.modes])
-        return int((cores[1:] - cores.max() > np.log(REAL_SHARE)).sum())
+        return bool((cores[1:] - cores.max() > np.log(REAL_SHARE)).sum() > 1)
 
 
 def _axes(draws: np.ndarray, columns: np.ndarray) -> np.ndarray:
