@@ -16,8 +16,8 @@ from pymc_mdl.numerics.walkers import WALKERS, walk
 WORK = 1e7
 """Evaluations times `Density.width` in a round of the search."""
 EVALUATIONS = (2**12, 2**14)
-SPREAD = (2**9, 2**14)
-MOST_REDRAWN = 100
+SPREAD = (2**9, 2**13)
+MOST_REDRAWN = 300
 """With more coordinates, the walkers are too few to learn a mode's shape."""
 
 

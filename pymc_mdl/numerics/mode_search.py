@@ -19,19 +19,21 @@ from pymc_mdl.numerics.bridge_proposal import (
 )
 from pymc_mdl.numerics.climb import Terrain, climb, score_is_right
 from pymc_mdl.numerics.mode_mixture import Mixture
-from pymc_mdl.numerics.mode_shares import REAL_SHARE, Mode, Shares, shares, weighed
+from pymc_mdl.numerics.mode_shares import REAL_SHARE, SAMPLE, Mode, Shares, shares, weighed
 from pymc_mdl.numerics.mode_starts import turning_points
-from pymc_mdl.numerics.peak_shape import peak_shape
+from pymc_mdl.numerics.peak_shape import carried_shape, peak_shape
 
 MOST_ROUNDS = 8
 MOST_MODES = 256
 MOST_DRAWS = 4096
 OWN_STARTS = 12
 MOST_HOLDS = 3
-FAR = 3.0
-"""The deviations between a peak and the draws past which it is no centre of theirs."""
+FAR = 1.5
+"""The deviations from the draws' median past which a peak in their tail is no centre of theirs."""
 NEGLIGIBLE = np.log(1e-6)
 """The log share of the mass below which a peak is not kept."""
+WELL_FITTED = 0.05
+"""The relative error of a mode's core below which its shape is good enough."""
 PATIENCE = 12
 """After this many negligible peaks in a row, lower ones are not weighed."""
 
@@ -87,6 +89,8 @@ class _Search:
         self.landscape, self.draws, self.spread = landscape, draws, spread
         self.work, self.rng = work, rng
         self.modes, self.peaks = [whole], [draws[0]]
+        self.home: np.ndarray | None = None
+        """The highest peak under the draws."""
         self.weighed: list[tuple[Proposal, float]] = []
         """Every peak's shape, and the log of its height over that shape's."""
         discrete = landscape.target.discrete
@@ -104,23 +108,27 @@ class _Search:
     def some(self, points: np.ndarray, count: int) -> np.ndarray:
         return points[self.rng.integers(len(points), size=count)]
 
-    def climbed(self, starts: np.ndarray, **options: int) -> tuple[np.ndarray, np.ndarray]:
-        return climb(self.terrain, np.where(self.held, self.centre, starts), **options)
+    def still(self, starts: np.ndarray) -> np.ndarray:
+        return np.where(self.held, self.centre, starts)
 
-    def own_peaks(self) -> None:
-        """Climb from the draws, and hold still whatever leads far away from them.
+    def own_peaks(self) -> np.ndarray:
+        """Climb from the draws, and hold still whatever leads away from them.
 
-        That is a hierarchy's scale, whose joint peak is a spike where there is no mass.
+        That is a hierarchy's scale, whose joint peak lies where there is no mass.
         """
         smooth = ~self.landscape.target.discrete
+        low, high = np.quantile(self.draws, [0.1, 0.9], axis=0)
         for holds in range(MOST_HOLDS + 1):
-            ends = self.climbed(self.some(self.draws, OWN_STARTS))[0]
-            distances = np.median(np.abs(ends - self.centre), axis=0) / self.deviations * smooth
+            ends, heights = climb(self.terrain, self.still(self.some(self.draws, OWN_STARTS)))
+            astray = smooth & ((ends < low) | (ends > high))
+            distances = np.median(astray * np.abs(ends - self.centre), axis=0) / self.deviations
             if holds == MOST_HOLDS or not distances.max() > FAR:
-                return self.add(self.landscape.fold(ends))
-            self.add(self.landscape.fold(ends[:1]))
+                break
             self.held |= distances > max(FAR, 0.7 * distances.max())
             self.terrain = replace(self.terrain, axes=_axes(self.draws, smooth & ~self.held))
+        self.add(ends := self.landscape.fold(ends))
+        self.home = ends[heights.argmax()] if len(ends) else self.draws[0]
+        return self.home
 
     def promising(self, pool: np.ndarray, count: int) -> np.ndarray:
         """The highest points outside the known peaks, and as many again at any height."""
@@ -131,10 +139,8 @@ class _Search:
 
     def explore(self, base: np.ndarray) -> None:
         terrain, count, rng = self.terrain, self.count, self.rng
-        turns, rough = turning_points(
-            terrain, base, self.deviations * ~self.held, self.spread, self.work
-        )
-        spread = rng.permutation(self.spread)
+        turns, rough = turning_points(terrain, base, self.deviations, self.spread, self.work)
+        spread = self.still(rng.permutation(self.spread))
         subsets = rng.random(spread.shape) < rng.random((len(spread), 1)) ** 2
         starts = [
             self.promising(spread, count // 2),
@@ -144,7 +150,7 @@ class _Search:
             starts.append(self.promising(np.where(rough, spread, base), count))
         if len(turns):
             turns = rng.permutation(turns)[: max(self.work // terrain.step_cost, count)]
-            turns, heights = self.climbed(turns, iterations=3)
+            turns, heights = climb(terrain, turns, iterations=3)
             order = np.argsort(-heights)
             new = ~self.known(self.landscape.fold(turns), heights, self.weighed)
             starts.append(turns[order[new[order]][: 2 * count]])
@@ -152,7 +158,7 @@ class _Search:
             # Coordinates that have several modes each have a mode for every combination.
             pair = [self.some(np.array(self.peaks[1:]), count) for _ in range(2)]
             starts.append(np.where(rng.random(pair[0].shape) < 0.5, *pair))
-        self.add(self.landscape.fold(self.climbed(np.concatenate(starts))[0]))
+        self.add(self.landscape.fold(climb(terrain, np.concatenate(starts))[0]))
 
     def known(
         self, u: np.ndarray, heights: np.ndarray, shapes: list[tuple[Proposal, float]]
@@ -164,30 +170,43 @@ class _Search:
             found |= (level + log_q > heights - 1) & ((z**2).sum(1) < 4 + shape.size)
         return found
 
+    def modes_at(self, peak: np.ndarray, shape: Proposal) -> list[Mode]:
+        """The peak with its own shape, and with that of the draws if that covers more."""
+        log_density = self.landscape.target.log_density
+        own = weighed(log_density, shape, self.rng)
+        if self.home is None or (own.error < WELL_FITTED and not self.held.any()):
+            return [own]
+        shape = carried_shape(self.terrain, self.modes[0].shape, self.home, peak)
+        carried = weighed(log_density, shape, self.rng)
+        return [own, carried] if carried.log_core > own.log_core else [own]
+
+    def spill(self, shape: Proposal) -> np.ndarray:
+        """A few points of the shape that lie across a fold, taken to their copies."""
+        u = shape.from_normal(self.rng.normal(size=(SAMPLE, shape.size)))[0]
+        folded = self.landscape.fold(u)
+        return folded[(np.abs(folded - u) > 3 * u.std(0) + self.terrain.strides).any(1)][:4]
+
     def add(self, ends: np.ndarray, follow_folds: bool = True) -> None:
         """Weigh the peaks that are new, the highest first."""
-        landscape, heights = self.landscape, self.terrain.log_density(ends)
+        heights = self.terrain.log_density(ends)
         pending = np.isfinite(heights) & ~self.known(ends, heights, self.weighed)
-        held, idle, spilled = np.diag(self.deviations)[self.held], 0, []
+        held, idle, spilled = np.diag(self.deviations)[self.held], 0, [ends[:0]]
         while pending.any() and idle < PATIENCE and len(self.modes) <= MOST_MODES:
             top = np.where(pending, heights, -np.inf).argmax()
             shape = peak_shape(self.terrain, ends[top], heights[top], held)
             self.weighed.append((shape, heights[top] - shape.to_normal(ends[[top]])[1][0]))
             pending &= ~self.known(ends, heights, self.weighed[-1:])
             pending[top] = False
-            mode = weighed(landscape.target.log_density, shape, self.rng)
-            idle += 1
-            if mode.log_mass - max(other.log_core for other in self.modes) > NEGLIGIBLE:
-                self.modes.append(mode)
-                self.peaks.append(ends[top])
-                u = shape.from_normal(self.rng.normal(size=(256, shape.size)))[0]
-                u = u[np.isfinite(u).all(1)]
-                folded = landscape.fold(u)
-                idle = 0
-                spilled.append(folded[(np.abs(folded - u) > 3 * u.std(0) + 1e-9).any(1)][:4])
-        if follow_folds and sum(map(len, spilled)):
+            least = max(mode.log_core for mode in self.modes) + NEGLIGIBLE
+            modes = [mode for mode in self.modes_at(ends[top], shape) if mode.log_mass > least]
+            self.modes += modes
+            self.peaks += [ends[top]] * len(modes)
+            idle = 0 if modes else idle + 1
+            if modes and follow_folds:
+                spilled.append(self.spill(shape))
+        if len(starts := np.concatenate(spilled)):
             # A mode that lies across a fold has its other part at the edge of a copy.
-            self.add(self.climbed(np.concatenate(spilled))[0], follow_folds=False)
+            self.add(climb(self.terrain, starts)[0], follow_folds=False)
 
 
 def survey(
@@ -214,8 +233,7 @@ def survey(
         shape = best_proposal(fits, draws[half:], log_density[half:], rng)
         whole = weighed(target.log_density, shape, rng)
         search = _Search(landscape, draws, whole, spread, work, rng)
-        search.own_peaks()
-        base = search.peaks[-1] if len(search.peaks) == 2 else draws[log_density.argmax()]
+        base = search.own_peaks()
         effective_draws = min(effective_draws, len(draws) - half)
         for number in range(MOST_ROUNDS):
             before = len(search.modes)

@@ -71,11 +71,12 @@ def shares(
     effective_draws: float,
     rng: np.random.Generator,
 ) -> Shares:
-    """The mode that the draws visit most sets the scale."""
+    """The mode whose core and visits are best known sets the scale."""
     odds = [mode.log_mass + mode.shape.to_normal(draws, rng)[1] - log_density for mode in modes]
     visits = 2 * special.expit(np.fmax(odds, -np.inf))
-    seen, home = visits.mean(1), visits.mean(1).argmax()
     cores, errors = np.array([(mode.log_core, mode.error) for mode in modes]).T
+    seen = visits.mean(1)
+    home = (errors**2 + (visits.var(1) + 0.01) / (seen**2 * effective_draws)).argmin()
     ratios = np.exp(np.minimum(cores - cores[home], 100))
     due = seen[home] * ratios
     variance = (visits - ratios[:, None] * visits[home]).var(1) + np.maximum(due - seen, 0)

@@ -1,5 +1,7 @@
 """A normal approximation at a peak, which may be a kink, a ridge or the edge of a cliff."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
@@ -64,3 +66,23 @@ def peak_shape(terrain: Terrain, peak: np.ndarray, height: float, held: np.ndarr
         np.zeros(len(peak)),
         upper.T * np.sign(np.diag(upper)),
     )
+
+
+def carried_shape(
+    terrain: Terrain, shape: Proposal, home: np.ndarray, peak: np.ndarray
+) -> Proposal:
+    """A shape that lies around the peak at `home`, moved and stretched to lie around another."""
+    smooth, both = ~shape.discrete, np.stack([home, peak])
+    axes = np.eye(len(peak))[smooth] * shape.smooth.scale[:, None]
+    before, after = (
+        _fitted_lengths(terrain, u, height, axes).sum(1)
+        for u, height in zip(both, terrain.log_density(both), strict=True)
+    )
+    stretch = after / before
+    centre = peak[smooth] + stretch * (shape.smooth.centre - home[smooth])
+    stepped = tuple(
+        margin if home[column] == peak[column] else _integer_margin(terrain, peak, column)
+        for column, margin in zip(np.flatnonzero(shape.discrete), shape.stepped, strict=True)
+    )
+    margins = replace(shape.smooth, centre=centre, scale=stretch * shape.smooth.scale)
+    return replace(shape, smooth=margins, stepped=stepped)
