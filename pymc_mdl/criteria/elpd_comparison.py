@@ -102,6 +102,12 @@ def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdCompari
         by_trial, failed_by_trial = _leave_out_all(entries, "trial", orders)
         if by_trial.keys() >= results.keys():
             unit, results, failed, notes = "trial", by_trial, failed_by_trial, (BY_TRIAL,)
+    redrawn = (name for name in results if entries[name][1].modes.redrawn is not None)
+    notes += tuple(
+        f"The chains of {name!r} missed a mode or gave it the wrong share, so its LOO is from "
+        "fresh draws of all the modes."
+        for name in redrawn
+    )
     unsound = {name: " ".join(r.problems) for name, r in results.items() if r.problems}
     sound = {name: result for name, result in results.items() if name not in unsound}
     frame = _arviz_frame(results, orders) if results else None

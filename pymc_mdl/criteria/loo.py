@@ -55,7 +55,8 @@ def loo(
     Returns
     -------
     ELPDData
-        ArviZ's own result, with all observed variables joined.
+        ArviZ's own result, with all observed variables joined. If the chains missed a mode, or
+        gave it the wrong share, it is from fresh draws of all the modes.
 
     Examples
     --------

@@ -3,20 +3,24 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from pymc_mdl.criteria.chains import Chains
 from pymc_mdl.criteria.relabelling import TOO_MANY, Labelling
 from pymc_mdl.criteria.spread import spread_points
 from pymc_mdl.graph.density import Density
+from pymc_mdl.numerics.bridge import Target
 from pymc_mdl.numerics.mode_mixture import Mixture
 from pymc_mdl.numerics.mode_search import Landscape, Survey, survey
-from pymc_mdl.numerics.mode_shares import shares, weighed
+from pymc_mdl.numerics.mode_shares import shares
 from pymc_mdl.numerics.walkers import WALKERS, walk
 
 WORK = 1e7
 """Evaluations times `Density.width` in a round of the search."""
 EVALUATIONS = (2**12, 2**14)
 SPREAD = (2**9, 2**13)
+TAIL = 0.01
+"""Walkers start in shapes whose tails are too light, and must have time to fill the true ones."""
 MOST_REDRAWN = 300
 """With more coordinates, the walkers are too few to learn a mode's shape."""
 
@@ -46,22 +50,21 @@ def _landscape(labelling: Labelling, rng: np.random.Generator) -> Landscape:
     return Landscape(labelling.target(), unfolded, fold)
 
 
-def _redrawn(
-    landscape: Landscape, found: Survey, rng: np.random.Generator
-) -> tuple[np.ndarray, Mixture] | None:
+def _redrawn(target: Target, found: Survey, rng: np.random.Generator) -> np.ndarray | None:
     """Draws of all the modes, if they pass the test that the trace failed."""
-    target, mixture = replace(landscape.target, modes=found.mixture), found.mixture
+    mixture = found.mixture
     u, log_q = mixture.from_normal(rng.normal(size=(2 * WALKERS, mixture.size)))
     ratios = np.fmax(target.log_density(u) - log_q, -np.inf)
     # Capped weights keep a lucky point from becoming every walker's start.
-    weights = np.exp(np.minimum(ratios - np.sort(ratios)[-WALKERS // 8], 0))
-    weights = np.where(np.isfinite(ratios), weights, 0)
-    walkers = walk(target, rng.choice(u, 2 * WALKERS, p=weights / weights.sum()), rng)
-    if not walkers.settled or walkers.modes is None:
-        return None
-    modes = [*found.modes, *(weighed(target.log_density, q, rng) for q in walkers.modes.parts)]
-    visited = shares(modes, walkers.points, target.log_density(walkers.points), WALKERS, rng)
-    return (walkers.points, walkers.modes) if visited.right else None
+    weights = special.softmax(
+        np.minimum(ratios, np.sort(ratios[ratios > -np.inf])[-WALKERS // 8 :][0])
+    )
+    # Copies of a start stay side by side, where the bridge sees them as autocorrelation.
+    starts = u[np.sort(rng.choice(len(u), WALKERS, p=weights))]
+    walkers = walk(replace(target, modes=mixture), starts, rng, TAIL)
+    log_density = target.log_density(walkers.points)
+    right = shares(found.modes, walkers.points, log_density, WALKERS, rng).right
+    return walkers.points if walkers.settled and right else None
 
 
 def _problem(density: Density, draws: np.ndarray, found: Survey) -> str:
@@ -96,6 +99,6 @@ def check_modes(labelling: Labelling, health: Chains, rng: np.random.Generator) 
         if found.shares.right and (health.mixed or not several):
             return kept
         feasible = found.complete and draws.shape[1] <= MOST_REDRAWN
-        if feasible and (fresh := _redrawn(landscape, found, rng)):
-            return Modes(fresh[1], redrawn=density.constrain(fresh[0]))
+        if feasible and (fresh := _redrawn(landscape.target, found, rng)) is not None:
+            return Modes(found.mixture, redrawn=density.constrain(fresh))
         return replace(kept, missed=0.0, problems=(_problem(density, draws, found),))

@@ -108,8 +108,10 @@ def climb(
         slopes[active] = now
         direction = np.nan_to_num(_direction(now, moves[:, active], bends[:, active]))
         length = np.linalg.norm(direction, axis=1)
-        direction *= np.minimum(radius[active] / (length + 1e-300), 1)[:, None]
-        length = np.minimum(length, radius[active])
+        # Where the slope steepens, as in a heavy tail, its size is no guide to the step.
+        convex = (moves[0, active] * bends[0, active]).sum(1) < 0
+        wanted = np.where(convex, radius[active], np.minimum(length, radius[active]))
+        direction *= (wanted / (length + 1e-300))[:, None]
         steps = LENGTHS[:, None] * (direction @ axes)[:, None]
         if terrain.strides.any():
             jumps = _integer_steps(terrain, here, heights[active], iteration)
@@ -121,8 +123,8 @@ def climb(
         heights[active] = np.maximum(heights[active], tried[rows, best])
         taken = np.append(LENGTHS, np.zeros(4))[best] * (gain > 0)
         last[active] = taken[:, None] * direction
-        radius[active] = np.where(gain > 0, np.maximum(3 * taken * length, radius[active] / 3), 0)
-        radius[active[gain == 0]] = length[gain == 0] * LENGTHS[0] ** 2
+        widened = np.maximum(3 * taken * wanted, radius[active] / 3)
+        radius[active] = np.where(gain > 0, widened, wanted * LENGTHS[0] ** 2)
         # A step that was cut short on a gentle slope says nothing of how near the top is.
         idle[active] = (idle[active] + 1) * ((gain < SMALL_GAIN) & (taken < LENGTHS[-1]))
         active = active[idle[active] < 2]

@@ -53,7 +53,7 @@ class Survey:
     """The first is fitted to the draws as a whole, and each other to a peak."""
     shares: Shares
     complete: bool
-    """Whether the search ended because it found no more."""
+    """False if the search was still finding missed mass when it had to stop."""
 
     @property
     def mixture(self) -> Mixture:
@@ -242,7 +242,7 @@ def survey(
             new = special.softmax([mode.log_core for mode in search.modes])[before:]
             if len(search.modes) > MOST_MODES:
                 break
-            if new.sum() < REAL_SHARE / 4 and (number or found.right):
+            if found.right or (number and new.sum() < REAL_SHARE / 4):
                 return Survey(search.modes, found, True)
             if len(new):
                 base = search.peaks[before + new.argmax()]

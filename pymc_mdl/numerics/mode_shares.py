@@ -32,12 +32,14 @@ class Mode:
 
 
 def weighed(log_density: OnPoints, shape: Proposal, rng: np.random.Generator) -> Mode:
-    u, log_q = shape.from_normal(rng.normal(size=(SAMPLE, shape.size)))
-    ratios = np.fmax(log_density(u) - log_q, -1e300)
-    log_mass = special.logsumexp(ratios) - np.log(SAMPLE)
-    terms = 2 * special.expit(ratios - log_mass)
-    error = terms.std() / terms.mean() / SAMPLE**0.5
-    return Mode(shape, float(log_mass), float(log_mass + np.log(terms.mean())), float(error))
+    """The mass and the core come from separate draws, so that one lucky draw makes no mode."""
+    u, log_q = shape.from_normal(rng.normal(size=(2 * SAMPLE, shape.size)))
+    first, second = np.split(np.fmax(log_density(u) - log_q, -1e300), 2)
+    log_mass = special.logsumexp(first) - np.log(SAMPLE)
+    logs = np.log(2) + special.log_expit(second - log_mass)
+    log_core = log_mass + special.logsumexp(logs) - np.log(SAMPLE)
+    error = special.softmax(logs).std() * SAMPLE**0.5
+    return Mode(shape, float(log_mass), float(log_core), float(error))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from pymc_mdl.numerics.bridge import Target
 from pymc_mdl.numerics.bridge_proposal import Mapped, best_proposal, candidate_proposals
-from pymc_mdl.numerics.mode_mixture import Mixture
 
 WALKERS = 4096
 STEPS = 4
@@ -18,15 +17,13 @@ MOST_WORK = 1e9
 class Walkers:
     points: np.ndarray
     settled: bool
-    modes: Mixture | None
-    """The target's modes, fitted to the walkers."""
 
 
 class _Ensemble:
     """Each half of the walkers moves by proposals made from the other half."""
 
     def __init__(self, target: Target, points: np.ndarray, rng: np.random.Generator) -> None:
-        self.target, self.modes, self.rng = target, target.modes, rng
+        self.target, self.rng = target, rng
         self.points = points.reshape(2, WALKERS // 2, -1)
         self.log_density = target.log_density(points).reshape(2, -1)
 
@@ -71,16 +68,15 @@ class _Ensemble:
 
     def fitted(self, half: int) -> Mapped:
         points, log_density = self.points[half], self.log_density[half]
-        if self.modes:
-            self.modes = self.modes.refitted(points, log_density, self.rng)
-            return self.modes
+        if self.target.modes:
+            return self.target.modes.refitted(points, log_density, self.rng)
         held = len(points) // 4
         candidates = candidate_proposals(points[held:], self.target.discrete, None, self.rng)
         return best_proposal(candidates, points[:held], log_density[:held], self.rng)
 
     def sweep(self) -> None:
         # Beside a narrow mode, the walkers of a wide one would pass for stragglers.
-        if not self.modes:
+        if not self.target.modes:
             self.recall_stragglers()
         for half in (0, 1):
             proposal = self.fitted(1 - half)
@@ -101,9 +97,9 @@ class _Ensemble:
         return np.column_stack([self.points.reshape(WALKERS, -1), self.log_density.ravel()])
 
 
-def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
+def _settled(earlier: np.ndarray, now: np.ndarray, tail: float) -> bool:
     """Whether the walkers are spread as they were, and have forgotten where each one was."""
-    levels = np.array([0.1, 0.5, 0.9])
+    levels = np.array([tail, 0.1, 0.5, 0.9, 1 - tail])
     for cut in np.quantile(earlier, levels, axis=0):
         before, after = earlier <= cut, now <= cut
         variance = np.maximum(before.var(0), 1 / WALKERS)
@@ -114,9 +110,16 @@ def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
     return True
 
 
-def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walkers:
-    """Nearly independent draws of the target, from any starts at which it is positive."""
-    ensemble = _Ensemble(target, starts[rng.integers(len(starts), size=WALKERS)], rng)
+def walk(
+    target: Target, starts: np.ndarray, rng: np.random.Generator, tail: float = 0.1
+) -> Walkers:
+    """Nearly independent draws of the target, from any starts at which it is positive.
+
+    They have settled when walkers come and go as far out as the `tail` share of each coordinate.
+    """
+    if len(starts) != WALKERS:
+        starts = starts[rng.integers(len(starts), size=WALKERS)]
+    ensemble = _Ensemble(target, starts.copy(), rng)
     rounds = int(np.clip(MOST_WORK / (3 * STEPS * WALKERS * target.width), 12, MOST_ROUNDS))
     earlier, done = ensemble.state(), 0
     with np.errstate(all="ignore"):
@@ -126,7 +129,7 @@ def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walker
                 ensemble.sweep()
                 done += 1
             now = ensemble.state()
-            if done >= 6 and _settled(earlier, now):
-                return Walkers(now[:, :-1], True, ensemble.modes)
+            if done >= 6 and _settled(earlier, now, tail):
+                return Walkers(now[:, :-1], True)
             earlier = now
-    return Walkers(earlier[:, :-1], False, ensemble.modes)
+    return Walkers(earlier[:, :-1], False)

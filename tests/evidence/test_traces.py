@@ -130,13 +130,12 @@ def test_chains_that_disagree_are_marked():
         assert not evidence(rates(), trace_of(draws), random_seed=0).sound
 
 
-def test_a_mode_that_the_chains_missed_is_marked():
+def test_a_mode_that_the_chains_missed_is_included():
     with pm.Model() as model:
         level = pm.Uniform("level", -5, 5)
         pm.Normal("y", pm.math.maximum(level, -2 * level), 0.1, observed=3.0)
     trace = trace_of({"level": np.random.default_rng(0).normal(3, 0.1, 2000)})
-    with pytest.warns(UnsoundEstimateWarning, match="'level' that the chains never reached"):
-        evidence(model, trace, random_seed=0)
+    assert evidence(model, trace, random_seed=0).value == pytest.approx(np.log(0.15), abs=0.002)
 
 
 def test_too_short_a_trace_for_its_dimensions_is_marked():
