@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymc_mdl.numerics.bridge import Target, best_proposal
-from pymc_mdl.numerics.bridge_proposal import Proposal, candidate_proposals
+from pymc_mdl.numerics.bridge import Target
+from pymc_mdl.numerics.bridge_proposal import Mapped, best_proposal, candidate_proposals
 
 WALKERS = 4096
 STEPS = 4
@@ -58,7 +58,7 @@ class _Ensemble:
         stretched = others + (here - others) * np.exp(log_factor)[:, None]
         self.try_move(half, np.where(chosen, stretched, here), count * log_factor)
 
-    def turn(self, half: int, proposal: Proposal) -> None:
+    def turn(self, half: int, proposal: Mapped) -> None:
         """A Crank-Nicolson move, which is always accepted if the proposal is the target."""
         z, log_q = proposal.to_normal(self.points[half], self.rng)
         angle = np.minimum(self.step_sizes(0.1, 3), np.pi / 2)
@@ -66,13 +66,20 @@ class _Ensemble:
         proposed, proposed_log_q = proposal.from_normal(turned)
         self.try_move(half, proposed, log_q - proposed_log_q)
 
+    def fitted(self, half: int) -> Mapped:
+        points, log_density = self.points[half], self.log_density[half]
+        if self.target.modes:
+            return self.target.modes.refitted(points, log_density, self.rng)
+        held = len(points) // 4
+        candidates = candidate_proposals(points[held:], self.target.discrete, None, self.rng)
+        return best_proposal(candidates, points[:held], log_density[:held], self.rng)
+
     def sweep(self) -> None:
-        self.recall_stragglers()
+        # Beside a narrow mode, the walkers of a wide one would pass for stragglers.
+        if not self.target.modes:
+            self.recall_stragglers()
         for half in (0, 1):
-            others, log_density = self.points[1 - half], self.log_density[1 - half]
-            held = len(others) // 4
-            candidates = candidate_proposals(others[held:], self.target.discrete, None, self.rng)
-            proposal = best_proposal(candidates, others[:held], log_density[:held], self.rng)
+            proposal = self.fitted(1 - half)
             for _ in range(STEPS):
                 self.jump(half)
                 self.stretch(half)
@@ -90,9 +97,9 @@ class _Ensemble:
         return np.column_stack([self.points.reshape(WALKERS, -1), self.log_density.ravel()])
 
 
-def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
+def _settled(earlier: np.ndarray, now: np.ndarray, tail: float) -> bool:
     """Whether the walkers are spread as they were, and have forgotten where each one was."""
-    levels = np.array([0.1, 0.5, 0.9])
+    levels = np.array([tail, 0.1, 0.5, 0.9, 1 - tail])
     for cut in np.quantile(earlier, levels, axis=0):
         before, after = earlier <= cut, now <= cut
         variance = np.maximum(before.var(0), 1 / WALKERS)
@@ -103,9 +110,16 @@ def _settled(earlier: np.ndarray, now: np.ndarray) -> bool:
     return True
 
 
-def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walkers:
-    """Nearly independent draws of the target, from any starts at which it is positive."""
-    ensemble = _Ensemble(target, starts[rng.integers(len(starts), size=WALKERS)], rng)
+def walk(
+    target: Target, starts: np.ndarray, rng: np.random.Generator, tail: float = 0.1
+) -> Walkers:
+    """Nearly independent draws of the target, from any starts at which it is positive.
+
+    They have settled when walkers come and go as far out as the `tail` share of each coordinate.
+    """
+    if len(starts) != WALKERS:
+        starts = starts[rng.integers(len(starts), size=WALKERS)]
+    ensemble = _Ensemble(target, starts.copy(), rng)
     rounds = int(np.clip(MOST_WORK / (3 * STEPS * WALKERS * target.width), 12, MOST_ROUNDS))
     earlier, done = ensemble.state(), 0
     with np.errstate(all="ignore"):
@@ -115,7 +129,7 @@ def walk(target: Target, starts: np.ndarray, rng: np.random.Generator) -> Walker
                 ensemble.sweep()
                 done += 1
             now = ensemble.state()
-            if done >= 6 and _settled(earlier, now):
+            if done >= 6 and _settled(earlier, now, tail):
                 return Walkers(now[:, :-1], True)
             earlier = now
     return Walkers(earlier[:, :-1], False)
