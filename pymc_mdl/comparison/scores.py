@@ -185,16 +185,18 @@ def score_posteriors(
         elpd = compare_elpd(entries, loo_unit, orders)
     for name, reason in elpd.failed.items():
         scores[name].fail(reason, "loo")
-    for name, reason in elpd.unsound.items():
-        scores[name].doubt("loo", unreliable=True)
-        scores[name].note(reason)
+    for name, result in elpd.results.items():
+        total = float(result.points.counts @ result.elpd)
+        scores[name].cells |= {"elpd_loo": total, "elpd_mcse": result.error}
+        scores[name].note(*result.problems)
+        if result.problems:
+            scores[name].doubt("loo", unreliable=True)
     for name, row in [] if elpd.frame is None else elpd.frame.iterrows():
         scores[name].cells |= {
-            "elpd_loo": row["elpd"],
             "elpd_se": row["se"],
             "p_loo": row["p"],
             "elpd_diff": row["elpd_diff"],
             "dse": row["dse"],
-            "loo_weight": elpd.weights.get(name, float("nan")),
+            "loo_weight": row["weight"],
         }
     return elpd.unit, elpd.frame, elpd.notes

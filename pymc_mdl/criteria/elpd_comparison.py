@@ -29,11 +29,10 @@ type Entries = Mapping[str, tuple[ModelDescription, Posterior]]
 class ElpdComparison:
     unit: str
     frame: pd.DataFrame | None
-    """ArviZ's comparison of the models that have a LOO, unrounded."""
+    """ArviZ's comparison of the models whose LOO is sound, unrounded."""
+    results: dict[str, Pointwise]
+    """These include the models whose LOO failed a check."""
     failed: dict[str, str]
-    unsound: dict[str, str]
-    weights: dict[str, float]
-    """Stacking weights of the sound models."""
     notes: tuple[str, ...]
 
 
@@ -108,9 +107,6 @@ def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdCompari
         "fresh draws of all the modes."
         for name in redrawn
     )
-    unsound = {name: " ".join(r.problems) for name, r in results.items() if r.problems}
-    sound = {name: result for name, result in results.items() if name not in unsound}
-    frame = _arviz_frame(results, orders) if results else None
-    stacked = _arviz_frame(sound, orders) if sound and unsound else frame
-    weights = {} if stacked is None else {name: float(stacked.weight[name]) for name in sound}
-    return ElpdComparison(unit, frame, failed, unsound, weights, notes)
+    sound = {name: result for name, result in results.items() if not result.problems}
+    frame = _arviz_frame(sound, orders) if sound else None
+    return ElpdComparison(unit, frame, results, failed, notes)

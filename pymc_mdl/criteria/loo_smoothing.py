@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, TooLargeError
 from pymc_mdl.criteria.loo_points import Block, Points
 from pymc_mdl.criteria.trace import Posterior
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
 
 ONE_POINT = (
-    "The likelihood is a single point, so leaving it out leaves no data. Use the evidence, write "
-    "a likelihood for each observation or, for counts, use loo_unit='trial'."
+    "The likelihood is a single point, so leaving it out leaves no data. Write a likelihood for "
+    f"each observation or, for counts, use loo_unit='trial'. {instead('evidence')}"
 )
 MOST_VALUES = 500_000_000
 MOST_LISTED = 10_000_000
@@ -33,6 +34,8 @@ class Pointwise:
     penalty: np.ndarray
     pareto_k: np.ndarray
     log_weights: np.ndarray | None
+    error: float
+    """The Monte Carlo error of the total."""
 
     @property
     def good_k(self) -> float:
@@ -170,6 +173,8 @@ def _log_sum(logs: np.ndarray) -> float:
 def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -> Pointwise:
     table = _log_likelihood(points, posterior)
     elpd, fitted, pareto_k = np.empty((3, len(table)))
+    # All points share the draws, so their errors add within each draw.
+    influence, counts = np.zeros(posterior.count), points.counts
     for index, row in enumerate(table):
         if not np.isfinite(row).all():
             raise NumericalError(
@@ -180,5 +185,7 @@ def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -
         elpd[index] = _log_sum(log_weights + row)
         fitted[index] = _log_sum(row) - np.log(len(row))
         row[:] = log_weights
+        influence += counts[index] * np.exp(log_weights)
     weights = table.T.reshape(posterior.chains, -1, len(table)) if keep_weights else None
-    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, weights)
+    error = float(np.sqrt(posterior.count * influence.var() / posterior.efficiency))
+    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, weights, error)

@@ -17,6 +17,7 @@ from pymc_mdl.criteria.sampling import ATTEMPTS, sample
 from pymc_mdl.criteria.trace_checks import check_data, check_distribution, check_support, read_draws
 from pymc_mdl.graph.density import Density, joint_density
 from pymc_mdl.graph.description import NO_DATA, ModelDescription
+from pymc_mdl.graph.no_trials import check_no_count_without_trials
 from pymc_mdl.graph.prior_restrictions import bearing_variables
 
 
@@ -128,6 +129,7 @@ def posterior_for(
     """Check the trace against the model or, given None, sample until the chains are sound."""
     if description.is_design:
         raise DataError(NO_DATA)
+    check_no_count_without_trials(description)
     density = joint_density(description, bearing_variables(description))
     if trace is not None:
         groups = _groups(trace)

@@ -46,8 +46,7 @@ def test_frame_is_arvizs(pair):
     expected = az.compare({name: loo(*fit) for name, fit in pair.items()}, round_to="none")
     result = compared(pair)
     pd.testing.assert_frame_equal(result.frame, expected, atol=2e-3)
-    assert result.weights == result.frame.weight.to_dict()
-    assert (result.unit, result.failed, result.unsound, result.notes) == ("observation", {}, {}, ())
+    assert (result.unit, result.failed, result.notes) == ("observation", {}, ())
 
 
 def test_points_are_lined_up(pair):
@@ -62,7 +61,7 @@ def test_points_are_lined_up(pair):
 def test_one_model_can_be_plotted(pair):
     plots = pytest.importorskip("arviz_plots")
     result = compared({"normal": pair["normal"]})
-    assert result.weights == {"normal": pytest.approx(1)}
+    assert result.frame.weight.to_dict() == {"normal": pytest.approx(1)}
     assert plots.plot_compare(result.frame, backend="none") is not None
 
 
@@ -81,9 +80,8 @@ def test_an_unsound_model_gets_no_weight(pair):
     trace = trace.copy()
     trace["sample_stats"] = xr.Dataset({"diverging": trace.posterior["mu"] > 0})
     result = compared({"normal": (model, trace), "laplace": pair["laplace"]})
-    assert "diverged" in result.unsound["normal"]
-    assert result.weights == {"laplace": pytest.approx(1)}
-    assert len(result.frame) == 2
+    assert "diverged" in result.results["normal"].problems[0]
+    assert result.frame.weight.to_dict() == {"laplace": pytest.approx(1)}
 
 
 def test_the_whole_table_leaves_out_trials():
@@ -93,13 +91,16 @@ def test_the_whole_table_leaves_out_trials():
         "chance": fitted(lambda: pm.Multinomial("y", 100, [0.5, 0.5], observed=table)),
     }
     result = compared(fits)
-    assert (result.unit, result.unsound, len(result.notes)) == ("trial", {}, 1)
+    assert (result.unit, len(result.frame), len(result.notes)) == ("trial", len(fits), 1)
     by_trial = np.log(table / 101).ravel().repeat(table.ravel()) - np.log(0.5)
     assert result.frame.elpd_diff["chance"] == pytest.approx(-by_trial.sum(), abs=0.3)
     assert result.frame.dse["chance"] == pytest.approx(by_trial.std() * 600**0.5, abs=0.05)
 
     fits["poisson"] = fitted(lambda: pm.Poisson("y", 50, observed=COUNTS))
-    assert (compared(fits).unit, set(compared(fits).unsound)) == ("observation", {"own"})
+    assert (compared(fits).unit, compared(fits).results["own"].failed.any()) == (
+        "observation",
+        True,
+    )
     assert set(compared(fits, "trial").failed) == {"poisson"}
 
 
