@@ -2,18 +2,22 @@
 
 import numpy as np
 from pytensor.graph.basic import Variable
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from pymc_mdl.fisher.counts import Cells
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
 from pymc_mdl.graph.coordinates import Coordinates
 from pymc_mdl.graph.description import ModelDescription, ObservedVariable
 from pymc_mdl.graph.inequalities import comparisons_in, slack
+from pymc_mdl.graph.on_points import ops_in
 from pymc_mdl.graph.rows import RowGraphs, whole
 from pymc_mdl.graph.tangents import Direction, NoDerivativeError
 from pymc_mdl.graph.tangents.direction import is_differentiable
 
 _SAMPLED_ROWS = 512
+_SELECTING = (Subtensor, AdvancedSubtensor, DimShuffle)
 
 
 def behind_information(
@@ -56,8 +60,14 @@ def behind_constraints(
     description: ModelDescription, coordinates: Coordinates, direction: Direction
 ) -> list[RowGraphs]:
     """How far θ is from breaking each comparison, along which a fit follows a constraint."""
-    conditions = coordinates.in_theta([p.value for p in description.potentials_with("constraint")])
-    slacks = [slack(c) for c in comparisons_in(conditions) if not description.depended_on([c])]
+    conditions = [potential.value for potential in description.potentials_with("constraint")]
+    # An order among the parameters themselves has slopes of ±1, which its values confirm.
+    computed = [
+        comparison
+        for comparison in comparisons_in(conditions)
+        if not all(isinstance(op, _SELECTING) for op in ops_in(comparison.owner.inputs))
+    ]
+    slacks = [slack(c) for c in coordinates.in_theta(computed) if not description.depended_on([c])]
     return [whole([x]) for x in slacks if _has_slope(x, direction)]
 
 
