@@ -159,7 +159,8 @@ def bridge(target: Target, draws: np.ndarray, tol: float, rng: np.random.Generat
         proposals, at_draws = _fit_folds(target, draws, rng)
         size = max(proposal.size for proposal in proposals)
         effective_draws = min(effective_size(at_draws.clip(max=1e300), ranked=True), at_draws.size)
-        affordable = MOST_WORK / (2 * max(target.width, size))
+        parts = max(len(each.parts) if isinstance(each, Mixture) else 1 for each in proposals)
+        affordable = MOST_WORK / (2 * max(target.width, parts * size))
         power = int(np.clip(np.log2(affordable / (4 * FOLDS * FIRST_REPLICATES)), 7, 10))
         digits = stretch_of(scrambled_directions(size, rng), 0, 2**power)
 

@@ -16,7 +16,7 @@ class Mixture:
     """Maps points to standard normal z, as a `Proposal` does. The size of z₀ picks the part.
 
     So z and −z lie in one part, and a move in z₀ carries a point to the same place in another
-    mode (warp-U, Wang, Jones and Meng 2022).
+    mode.
     """
 
     parts: tuple[Proposal, ...]

@@ -45,7 +45,7 @@ def _principal_axes(terrain: Terrain, peak: np.ndarray, height: float) -> np.nda
     return _fitted_lengths(terrain, peak, height, turned)
 
 
-def _integer_margin(terrain: Terrain, peak: np.ndarray, column: int) -> SteppedMargin:
+def _integer_margin(terrain: Terrain, peak: np.ndarray, column: np.integer) -> SteppedMargin:
     reach = min(4 * terrain.strides[column], MOST_NEIGHBOURS)
     offsets = np.arange(-reach, reach + 1)
     [heights] = terrain.around(peak[None], np.outer(offsets, np.arange(len(peak)) == column))

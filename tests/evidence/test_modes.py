@@ -106,12 +106,14 @@ def centred_hierarchy(count):
     return model, draws
 
 
-@pytest.mark.filterwarnings("ignore:Pareto k is above", "ignore:Estimated shape parameter")
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 @pytest.mark.parametrize("count", [8, 200])
 def test_the_spike_of_a_funnel_is_no_mode(count):
     model, draws = centred_hierarchy(count)
     trace = trace_of(draws)
-    ours = mdl.loo(model, trace, random_seed=0)
+    # Leaving out a group's only value is too much for Pareto smoothing, and that is the only note.
+    with pytest.warns(UnsoundEstimateWarning, match="^Pareto k"):
+        ours = mdl.loo(model, trace, random_seed=0)
     y, errors = groups(count)
     trace["log_likelihood"] = trace_of(
         {"y": stats.norm.logpdf(y, draws["effect"], errors)}
