@@ -11,14 +11,14 @@ from pymc_mdl.criteria.spread import spread_points
 from pymc_mdl.graph.density import Density
 from pymc_mdl.numerics.bridge import Target
 from pymc_mdl.numerics.mode_mixture import Mixture
-from pymc_mdl.numerics.mode_search import Landscape, Survey, survey
+from pymc_mdl.numerics.mode_search import Landscape, Survey, mixture_of, survey
 from pymc_mdl.numerics.mode_shares import shares
 from pymc_mdl.numerics.walkers import WALKERS, walk
 
 WORK = 1e7
 """Evaluations times `Density.width` in a round of the search."""
 EVALUATIONS = (2**12, 2**14)
-SPREAD = (2**9, 2**13)
+SPREAD_POINTS = (2**9, 2**13)
 TAIL = 0.01
 """Walkers start in shapes whose tails are too light, and must have time to fill the true ones."""
 MOST_REDRAWN = 300
@@ -30,7 +30,7 @@ class Modes:
     mixture: Mixture | None = None
     """Where the modes are, if several have real mass."""
     missed: float = 0.0
-    """The mass of those too small to be worth drawing, as a share of the rest."""
+    """The share of the mass that may lie where no draw is: small modes, or fresh draws' tails."""
     redrawn: np.ndarray | None = None
     """Values that take the place of the trace's."""
     problems: tuple[str, ...] = ()
@@ -52,13 +52,12 @@ def _landscape(labelling: Labelling, rng: np.random.Generator) -> Landscape:
 
 def _redrawn(target: Target, found: Survey, rng: np.random.Generator) -> np.ndarray | None:
     """Draws of all the modes, if they pass the test that the trace failed."""
-    mixture = found.mixture
+    mixture = mixture_of(found.modes)
     u, log_q = mixture.from_normal(rng.normal(size=(2 * WALKERS, mixture.size)))
     ratios = np.fmax(target.log_density(u) - log_q, -np.inf)
     # Capped weights keep a lucky point from becoming every walker's start.
-    weights = special.softmax(
-        np.minimum(ratios, np.sort(ratios[ratios > -np.inf])[-WALKERS // 8 :][0])
-    )
+    cap = np.sort(ratios[ratios > -np.inf])[-WALKERS // 8 :][0]
+    weights = special.softmax(np.minimum(ratios, cap))
     # Copies of a start stay side by side, where the bridge sees them as autocorrelation.
     starts = u[np.sort(rng.choice(len(u), WALKERS, p=weights))]
     walkers = walk(replace(target, modes=mixture), starts, rng, TAIL)
@@ -87,18 +86,17 @@ def check_modes(labelling: Labelling, health: Chains, rng: np.random.Generator) 
     if not len(draws):
         return Modes()
     work = int(np.clip(WORK / density.width, *EVALUATIONS))
+    count = int(np.clip(WORK / 32 / density.width, *SPREAD_POINTS))
     with np.errstate(all="ignore"):
-        spread = spread_points(
-            density, draws, int(np.clip(WORK / 32 / density.width, *SPREAD)), rng
-        )
+        spread = spread_points(density, draws, count, rng)
         found = survey(landscape, draws, health.effective_draws, spread, work, rng)
         if found is None:
             return Modes()
-        several = found.several
-        kept = Modes(found.mixture if several else None, found.shares.missed)
+        several = len(found.large) > 1
         if found.shares.right and (health.mixed or not several):
-            return kept
+            mixture = mixture_of([found.modes[0], *found.large]) if several else None
+            return Modes(mixture, found.shares.missed)
         feasible = found.complete and draws.shape[1] <= MOST_REDRAWN
         if feasible and (fresh := _redrawn(landscape.target, found, rng)) is not None:
-            return Modes(found.mixture, redrawn=density.constrain(fresh))
-        return replace(kept, missed=0.0, problems=(_problem(density, draws, found),))
+            return Modes(mixture_of(found.modes), 1 / WALKERS, density.constrain(fresh))
+        return Modes(problems=(_problem(density, draws, found),))

@@ -19,14 +19,22 @@ from pymc_mdl.numerics.bridge_proposal import (
 )
 from pymc_mdl.numerics.climb import Terrain, climb, score_is_right
 from pymc_mdl.numerics.mode_mixture import Mixture
-from pymc_mdl.numerics.mode_shares import REAL_SHARE, SAMPLE, Mode, Shares, shares, weighed
+from pymc_mdl.numerics.mode_shares import (
+    REAL_SHARE,
+    SAMPLE,
+    SMALL_SHARE,
+    Mode,
+    Shares,
+    shares,
+    weighed,
+)
 from pymc_mdl.numerics.mode_starts import turning_points
 from pymc_mdl.numerics.peak_shape import carried_shape, peak_shape
 
 MOST_ROUNDS = 8
 MOST_MODES = 256
 MOST_DRAWS = 4096
-OWN_STARTS = 12
+OWN_STARTS = 24
 MOST_HOLDS = 3
 FAR = 1.5
 """The deviations from the draws' median past which a peak in their tail is no centre of theirs."""
@@ -56,15 +64,15 @@ class Survey:
     """False if the search was still finding missed mass when it had to stop."""
 
     @property
-    def mixture(self) -> Mixture:
-        weights = np.maximum(special.softmax([mode.log_core for mode in self.modes]), 1e-12)
-        return Mixture(tuple(mode.shape for mode in self.modes), weights / weights.sum())
+    def large(self) -> list[Mode]:
+        """The peaks that have, or should have, more than a few of the draws."""
+        share = np.maximum(self.shares.due, self.shares.seen)
+        return [self.modes[k] for k in range(1, len(share)) if share[k] > SMALL_SHARE]
 
-    @property
-    def several(self) -> bool:
-        """Whether more than one peak has real mass."""
-        cores = np.array([mode.log_core for mode in self.modes])
-        return bool((cores[1:] - cores.max() > np.log(REAL_SHARE)).sum() > 1)
+
+def mixture_of(modes: list[Mode]) -> Mixture:
+    weights = np.maximum(special.softmax([mode.log_core for mode in modes]), 1e-12)
+    return Mixture(tuple(mode.shape for mode in modes), weights / weights.sum())
 
 
 def _axes(draws: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -198,7 +206,9 @@ class _Search:
             pending &= ~self.known(ends, heights, self.weighed[-1:])
             pending[top] = False
             least = max(mode.log_core for mode in self.modes) + NEGLIGIBLE
-            modes = [mode for mode in self.modes_at(ends[top], shape) if mode.log_mass > least]
+            # A peak under the draws is kept however light, to show that they should not be there.
+            modes = self.modes_at(ends[top], shape)
+            modes = [mode for mode in modes if self.home is None or mode.log_mass > least]
             self.modes += modes
             self.peaks += [ends[top]] * len(modes)
             idle = 0 if modes else idle + 1
@@ -226,7 +236,7 @@ def survey(
         draws = rng.permutation(draws)[:MOST_DRAWS]
         log_density = target.log_density(draws)
         draws, log_density = draws[np.isfinite(log_density)], log_density[np.isfinite(log_density)]
-        if len(draws) < 2 * OWN_STARTS:
+        if len(draws) < OWN_STARTS:
             return None
         half = len(draws) // 2
         fits = candidate_proposals(draws[:half], target.discrete, None, rng)

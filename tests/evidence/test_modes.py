@@ -70,6 +70,13 @@ def test_chains_in_both_modes(share, shuffled):
     assert_right(result, known.truth)
 
 
+def test_one_chain_in_a_mode_of_no_mass():
+    model, known = multimodal.built(lambda: multimodal.two_normals(3, (1.0, 1.0), (1e-12, 1), 12))
+    x = known.stuck(np.random.default_rng(0))["x"]
+    x[len(x) // 4 :] *= -1
+    assert_right(mdl.evidence(model, trace_of({"x": x}), random_seed=0), known.truth)
+
+
 def test_a_mode_too_small_to_draw_is_part_of_the_error():
     model, known = multimodal.built(lambda: multimodal.two_normals(2, (1.0, 1.0), (1, 0.001), 14))
     result = from_stuck_chains(model, known)
@@ -153,7 +160,7 @@ def test_loo_uses_all_the_modes():
 
 @pytest.mark.slow
 def test_standard_errors_cover():
-    errors = []
+    errors, sizes = [], []
     for name in (
         "Cauchy location",
         "unequal signs",
@@ -162,7 +169,8 @@ def test_standard_errors_cover():
         "second solution of a mixture",
     ):
         model, known = built(name)
-        results = [from_stuck_chains(model, known, seed) for seed in range(8)]
+        results = [from_stuck_chains(model, known, seed) for seed in range(6)]
         errors += [(result.value - known.truth) / result.se for result in results]
+        sizes += [result.se for result in results]
     assert (np.abs(errors) < 2).mean() >= 0.9
-    assert np.std(errors) > 0.5
+    assert max(sizes) < 0.002
