@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from pymc_mdl.criteria.evidence import evidence
     from pymc_mdl.criteria.fia import fia
     from pymc_mdl.criteria.fit import mle
-    from pymc_mdl.criteria.loo import loo
-    from pymc_mdl.criteria.nml import nml
+    from pymc_mdl.criteria.loo.elpd import loo
+    from pymc_mdl.criteria.nml.length import nml
     from pymc_mdl.criteria.volume import jeffreys_volume
     from pymc_mdl.fisher import fisher_graph, fisher_information, register_fisher
     from pymc_mdl.plots import plot_compare, plot_curve, plot_jeffreys, plot_recovery
@@ -28,9 +28,9 @@ _HOMES = {
     "evidence": "criteria.evidence",
     "fia": "criteria.fia",
     "jeffreys_volume": "criteria.volume",
-    "loo": "criteria.loo",
+    "loo": "criteria.loo.elpd",
     "mle": "criteria.fit",
-    "nml": "criteria.nml",
+    "nml": "criteria.nml.length",
     **dict.fromkeys(["fisher_graph", "fisher_information", "register_fisher"], "fisher"),
     **dict.fromkeys(["plot_compare", "plot_curve", "plot_jeffreys", "plot_recovery"], "plots"),
 }

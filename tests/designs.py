@@ -5,9 +5,9 @@ import numpy as np
 import pymc as pm
 from scipy.special import expit
 
-from pymc_mdl.criteria.history import find_history
-from pymc_mdl.graph.new_data import with_data
-from pymc_mdl.graph.reading import read_model
+from pymc_mdl.likelihood.history import find_history
+from pymc_mdl.model.new_data import with_data
+from pymc_mdl.model.reading import read_model
 
 
 def _answered(rng, x, hidden=0):

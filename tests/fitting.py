@@ -8,8 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import optimize, special
 
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.geometry.fitter import Fitter
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.labels import Axis, check_one_order, listing
 from pymc_mdl.core.totals import check_no_total
-from pymc_mdl.graph.axes import rival_orders
-from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.labelled_data import LabelledData
-from pymc_mdl.graph.new_data import labelled_data
+from pymc_mdl.criteria.contest import Entrant
+from pymc_mdl.model.axes import rival_orders
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.labelled_data import LabelledData
+from pymc_mdl.model.new_data import labelled_data
 
 
 def check_datasets(

@@ -7,11 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from pymc_mdl.comparison.dataset_checks import check_datasets
-from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.labels import Axis
-from pymc_mdl.graph.axes import axes_of
-from pymc_mdl.graph.new_data import data_names
+from pymc_mdl.criteria.contest import Entrant
+from pymc_mdl.model.axes import axes_of
+from pymc_mdl.model.new_data import data_names
 
 FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one participant a row."
 

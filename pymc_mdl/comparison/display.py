@@ -2,15 +2,15 @@
 
 import html
 import textwrap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pymc_mdl.comparison.ranking import ERROR_COLUMNS, NATS, VALUE_COLUMNS, unsound_in
-from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.ranking import unsound_in
+from pymc_mdl.comparison.registry import CRITERIA, Criterion, shown
 
 WIDTH = 100
 LONGEST_NAME = 30
@@ -71,12 +71,8 @@ def as_html(report: Report) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def shown_criteria(criteria: Collection[str]) -> list[str]:
-    return [c for c in LABELS if c in criteria or c in ("aic", "bic")]
-
-
-def directions(shown: Sequence[str]) -> str:
-    lower, higher = (", ".join(LABELS[c] for c in shown if NATS[c] * s > 0) for s in (1, -1))
+def directions(criteria: Sequence[Criterion]) -> str:
+    lower, higher = (", ".join(c.label for c in criteria if c.nats * s > 0) for s in (1, -1))
     return f"Lower is better for {lower}" + (f"; higher for {higher}." if higher else ".")
 
 
@@ -100,42 +96,39 @@ def grouped_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
 
 def comparison_report(table: pd.DataFrame) -> Report:
     attrs, names = table.attrs, list(table.index)
-    shown = shown_criteria(attrs["criteria"])
-    headings = {**LABELS, "evidence": "log evidence", "loo": "elpd LOO"}
+    criteria, ranked_by = shown(attrs["criteria"]), CRITERIA[attrs["rank_by"]]
     values = {"rank": numbers(table["rank"], 0), "k": numbers(table["k"], 0)}
     values["log lik"] = numbers(table["log_lik"])
-    if "fia" in shown:
+    if "fia" in attrs["criteria"]:
         values["complexity"] = numbers(table["complexity"])
-    marked = False
-    for criterion in shown:
-        cells = numbers(table[VALUE_COLUMNS[criterion]])
-        marks = unsound_in(table, criterion).tolist()
-        marked |= any(marks)
-        padding = " " * any(marks)
-        values[headings[criterion]] = [c + ("*" if m else padding) for c, m in zip(cells, marks)]  # noqa: B905
-    weights = {LABELS[c]: numbers(table[f"{c}_weight"]) for c in shown}
-    if "loo" in shown:
-        weights |= {"elpd diff": numbers(table["elpd_diff"]), "dse": numbers(table["dse"])}
+    for criterion in criteria:
+        marks = unsound_in(table, criterion)
+        cells = zip(numbers(table[criterion.column]), marks, strict=True)
+        own = [cell + ("*" if marked else " " * int(marks.any())) for cell, marked in cells]
+        values[criterion.heading or criterion.label] = own
+    weights = {c.label: numbers(table[c.relative_columns[-1]]) for c in criteria}
+    for column in (column for criterion in criteria for column in criterion.relative[:-1]):
+        weights[column.replace("_", " ")] = numbers(table[column])
     if (table["lower_bound_n"] >= 1).any():
         weights["lower-bound N"] = [
             "-" if np.isnan(n) else f"{max(n, 1):.4g}" for n in table["lower_bound_n"]
         ]
     errors = [
-        f"{LABELS[c]} {table[ERROR_COLUMNS[c]].max():.3f}"
-        for c in shown
-        if c in ERROR_COLUMNS and table[ERROR_COLUMNS[c]].notna().any()
+        f"{c.label} {table[c.error].max():.3f}"
+        for c in criteria
+        if c.error and table[c.error].count()
     ]
-    ranking = f"Ranked by {LABELS[attrs['rank_by']]}."
+    ranking = f"Ranked by {ranked_by.label}."
     if table["rank"].isna().all():
-        sound = table.loc[~unsound_in(table, attrs["rank_by"]), VALUE_COLUMNS[attrs["rank_by"]]]
+        sound = table.loc[~unsound_in(table, ranked_by), ranked_by.column]
         ranking = f"Not ranked, since {'only one' if sound.count() else 'no'} value is sound."
-    report: Report = [f"{ranking} {directions(shown)}"]
+    report: Report = [f"{ranking} {directions(criteria)}"]
     report.append(Panel("model", names, values))
     if len(names) > 1:
         report.append(Panel("weights", names, weights))
     if errors:
         report.append(f"Largest Monte Carlo errors: {', '.join(errors)}.")
-    if marked:
+    if table["unsound"].any():
         report.append("* Unsound, and given no weight: see the notes.")
     return [*report, *attrs["notes"], *grouped_notes({n: attrs["model_notes"][n] for n in names})]
 

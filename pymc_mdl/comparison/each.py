@@ -1,26 +1,26 @@
 """The same models on many participants' data."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from pymc_mdl.comparison.inputs import Entrant, Settings, read_entrants
+from pymc_mdl.comparison.inputs import Settings, read_entrants
 from pymc_mdl.comparison.participant_table import ParticipantTable, joined_table
 from pymc_mdl.comparison.participants import Participant, read_participants
 from pymc_mdl.comparison.ranking import ranked_table
 from pymc_mdl.comparison.scores import Scores
 from pymc_mdl.comparison.table import check_ranking, tabulate
-from pymc_mdl.core.errors import DataError, MDLError
+from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.parallel import parallel_map, worker_count
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, root_seed
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.history import Task
-from pymc_mdl.fisher.likelihood import observations_in
+from pymc_mdl.criteria.contest import Contest, Entrant
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.geometry.structure import structure_of
+from pymc_mdl.likelihood.history import Task
+from pymc_mdl.likelihood.likelihood import observations_in
 
 
 def compare_each(
@@ -78,7 +78,7 @@ def compare_each(
     # With several designs the workers share them out; with one they share its integrals.
     groups = people.by_design()
     workers = min(worker_count(cores), len(groups))
-    inner = replace(settings, progressbar=False, cores=1 if workers > 1 else cores)
+    inner = settings.in_worker(1 if workers > 1 else cores)
     with progress("Participants", len(people.usable), progressbar) as advance:
         for done in parallel_map(partial(_compare_design, inner, rank_by, loo_unit), groups, cores):
             tables |= done
@@ -100,33 +100,18 @@ def _compare_design(
     settings: Settings, rank_by: str, loo_unit: str, participants: Sequence[Participant]
 ) -> dict[Hashable, pd.DataFrame]:
     """The tables of participants who share one design."""
-    analyses: dict[int, Analysis] = {}
-    broken: dict[str, Exception] = {}
+    analyses: dict[Entrant, Analysis | Exception] = {}
     for same_model in zip(*(entrants for _, entrants in participants), strict=True):
         try:
-            structure = Structure(same_model[0].description, same_model[0].bounds)
-            # Where the support moves with θ, each participant's observations set its edge.
-            if structure.likelihood.missing_information is None:
-                own = {
-                    id(e): Analysis(structure, e.seed, observations_in(e.description))
-                    for e in same_model
-                }
-                analyses |= own
-                Analysis.fit_together(list(own.values()))
-        except MDLError:
-            pass  # Each participant's own table meets the refusal again, and gives its reason.
-        except Exception as error:
-            broken[same_model[0].name] = error
-
-    def analyse(entrant: Entrant) -> Analysis:
-        if entrant.name in broken:
-            raise broken[entrant.name]
-        return analyses.get(id(entrant)) or entrant.analysis()
-
+            analyses |= _analysed_together(same_model)
+        except Exception as error:  # Each participant's table gives it as the reason.
+            analyses |= dict.fromkeys(same_model, error)
     tables = {}
     for label, entrants in participants:
         try:
-            tables[label] = tabulate(entrants, analyse, {}, settings, rank_by, loo_unit)
+            tables[label] = tabulate(
+                Contest(entrants, settings.effort, {}, loo_unit, analyses), settings, rank_by
+            )
             # Once one participant needs trials all do, and a second pass would sample again.
             loo_unit = "trial" if tables[label].attrs["loo_unit"] == "trial" else loo_unit
         except DataError as error:
@@ -134,6 +119,16 @@ def _compare_design(
     return tables
 
 
+def _analysed_together(entrants: Sequence[Entrant]) -> dict[Entrant, Analysis]:
+    structure = structure_of(entrants[0].description, entrants[0].bounds)
+    # Where the support moves with θ, each participant's observations set its edge.
+    if structure.likelihood.missing_information is not None:
+        return {}
+    own = {e: Analysis(structure, e.seed, observations_in(e.description)) for e in entrants}
+    Analysis.fit_together(list(own.values()))
+    return own
+
+
 def _empty_table(names: Collection[str], reason: str, settings: Settings) -> pd.DataFrame:
     scores = {name: Scores(notes=[reason]) for name in names}
-    return ranked_table(scores, "auto", settings.criteria)
+    return ranked_table(scores, "auto", settings.criteria, 0)

@@ -7,20 +7,17 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors, walk
 
-from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import ArgumentError, HiddenDataError
-from pymc_mdl.criteria.history import OVERRIDE, find_history, predictor_graphs, predictors
+from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.parts import tensor_parameters
-from pymc_mdl.graph.batched import Program
-from pymc_mdl.graph.batched.rules import is_numeric
-from pymc_mdl.graph.bounds import checked_bounds
-from pymc_mdl.graph.dependence import moved_by, value_inputs
-from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.new_data import swapped_inputs
-from pymc_mdl.graph.observations import ObservedEntries, observations_of
-from pymc_mdl.graph.support import limit_graphs
-from pymc_mdl.graph.trial_inputs import (
+from pymc_mdl.likelihood.history import OVERRIDE, find_history, predictor_graphs, predictors
+from pymc_mdl.model.bounds import checked_bounds
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.new_data import swapped_inputs
+from pymc_mdl.model.observations import ObservedEntries, observations_of
+from pymc_mdl.model.support import limit_graphs
+from pymc_mdl.model.trial_inputs import (
     generic_values,
     is_about,
     label_of,
@@ -29,6 +26,9 @@ from pymc_mdl.graph.trial_inputs import (
     varying_arrays,
 )
 from pymc_mdl.numerics.digits import is_made_from, is_rounding_of
+from pymc_mdl.tensor.batched import Program
+from pymc_mdl.tensor.batched.rules import is_numeric
+from pymc_mdl.tensor.dependence import moved_by, value_inputs
 
 BY_FUNCTION = "Pass a function that builds each participant's model"
 STATISTICS: dict[str, Callable] = {

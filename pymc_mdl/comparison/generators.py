@@ -11,29 +11,29 @@ from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
 from pymc_mdl.core.labelled import as_floats
 from pymc_mdl.core.labels import Axis, to_partner
 from pymc_mdl.core.seeds import child_seed, generator
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.structure import Structure
 from pymc_mdl.criteria.jeffreys_draws import jeffreys_draws
-from pymc_mdl.graph.axes import parameter_values
-from pymc_mdl.graph.batched import batch
-from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.draws import prior_draws
+from pymc_mdl.criteria.volume import counted_blocks
+from pymc_mdl.geometry.structure import Structure
+from pymc_mdl.model.axes import parameter_values
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.draws import prior_draws
+from pymc_mdl.tensor.batched import batch
 
 MAX_PRIOR_NUMBERS = 5e7
 
 
 def generating_points(
-    analysis: Analysis, source: Any, count: int, seed: np.random.SeedSequence, cores: int | None
+    structure: Structure, source: Any, count: int, seed: np.random.SeedSequence, cores: int | None
 ) -> tuple[np.ndarray, str]:
     """θ as (coordinate, data set), and in words where it came from."""
-    structure, rng = analysis.structure, generator(seed, "parameters")
+    rng = generator(seed, "parameters")
     if source is None:
-        source = "jeffreys" if _jeffreys_is_sensible(analysis) else "prior"
+        source = "jeffreys" if _jeffreys_is_sensible(structure) else "prior"
     if not isinstance(source, str):
         return _given_points(structure, source, count, rng)
     if source == "jeffreys":
         return jeffreys_draws(
-            analysis, count, child_seed(seed, "parameters"), cores
+            structure, count, child_seed(seed, "parameters"), cores
         ), "Jeffreys' prior"
     if source == "prior":
         return _prior_points(structure, count, rng), "its own prior"
@@ -42,16 +42,15 @@ def generating_points(
     )
 
 
-def _jeffreys_is_sensible(analysis: Analysis) -> bool:
-    """With continuous data or a cut region, Jeffreys' prior would simulate almost no noise."""
-    structure = analysis.structure
+def _jeffreys_is_sensible(structure: Structure) -> bool:
+    """With continuous data, Jeffreys' prior would simulate almost no noise."""
     if any(component.term.is_continuous for component in structure.likelihood.densities):
         return False
     try:
-        jeffreys_draws(analysis, 1, analysis.seed, 1)
+        counted_blocks(structure)
     except MDLError:
         return False
-    return all(np.isnan(analysis.settled(b).cut).all() for b in structure.blocks if b.rank)
+    return True
 
 
 def _theta(structure: Structure, values: Mapping[str, np.ndarray], count: int) -> np.ndarray:

@@ -2,65 +2,50 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from pymc_mdl.comparison.registry import CRITERIA, DEFAULT, PREFERRED
 from pymc_mdl.core.arguments import check_choice, check_tol
 from pymc_mdl.core.errors import ArgumentError, MDLError
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.history import declares_fixed
-from pymc_mdl.graph.bounds import Bounds, checked_bounds
-from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.reading import pymc_model, read_model
-
-CRITERIA = ("nml", "fia", "evidence", "loo", "bic", "aic")
-"""In the order in which ``rank_by="auto"`` prefers them."""
-
-
-@dataclass(frozen=True)
-class Entrant:
-    """One model of a comparison."""
-
-    name: str
-    description: ModelDescription
-    bounds: Bounds | None
-    seed: np.random.SeedSequence
-    is_fixed: bool
-    """Whether the user's task declares that no input follows from the responses."""
-
-    def analysis(self) -> Analysis:
-        return Analysis(Structure(self.description, self.bounds), self.seed)
+from pymc_mdl.criteria.contest import Effort, Entrant
+from pymc_mdl.likelihood.history import declares_fixed
+from pymc_mdl.model.bounds import checked_bounds
+from pymc_mdl.model.reading import pymc_model, read_model
 
 
 @dataclass(frozen=True)
 class Settings:
     criteria: tuple[str, ...]
-    tol: float | None
-    progressbar: bool
-    cores: int | None
+    named: tuple[str, ...]
+    """Those that the user asked for by name."""
+    effort: Effort
 
     @classmethod
     def checked(
         cls, criteria: Any, tol: float | None, progressbar: bool, cores: int | None
     ) -> "Settings":
-        names = [criteria] if isinstance(criteria, str) else criteria
+        names = (
+            DEFAULT if criteria is None else [criteria] if isinstance(criteria, str) else criteria
+        )
         if not isinstance(names, Collection) or not names:
-            raise ArgumentError(f"criteria={criteria!r} is not valid. Pass some of {CRITERIA}.")
+            raise ArgumentError(f"criteria={criteria!r} is not valid. Pass some of {PREFERRED}.")
         for name in names:
-            check_choice("criteria", name, CRITERIA)
+            check_choice("criteria", name, PREFERRED)
         if tol is not None:
             check_tol(tol)
         check_cores(cores)
-        return cls(tuple(dict.fromkeys(names)), tol, progressbar, cores)
+        names = tuple(dict.fromkeys(names))
+        return cls(names, () if criteria is None else names, Effort(tol, progressbar, cores))
 
     @property
     def needs_posterior(self) -> bool:
-        return "evidence" in self.criteria or "loo" in self.criteria
+        return not all(CRITERIA[name].is_penalty for name in self.criteria)
+
+    def in_worker(self, cores: int | None) -> "Settings":
+        return replace(self, effort=Effort(self.effort.tol, False, cores))
 
 
 def by_model(keyword: str, given: Any, names: Collection[str]) -> dict[str, Any]:

@@ -13,11 +13,10 @@ from pymc_mdl.comparison.display import (
     directions,
     grouped_notes,
     numbers,
-    shown_criteria,
 )
 from pymc_mdl.comparison.inputs import Settings
-from pymc_mdl.comparison.ranking import NATS, errors, losses, unsound_in
-from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.ranking import unsound_in
+from pymc_mdl.comparison.registry import CRITERIA, Criterion, shown
 from pymc_mdl.comparison.ties import shares_of_win
 
 
@@ -28,22 +27,22 @@ class ParticipantTable(ReportedFrame):
     who have a value for every model; ``attrs["counted"]`` says how many those are.
     """
 
-    def _complete(self, criterion: str) -> tuple[np.ndarray, np.ndarray]:
+    def _complete(self, criterion: Criterion) -> tuple[np.ndarray, np.ndarray]:
         """Losses and their errors, as (participant who has every value, model)."""
         rows = [self.xs(name, level="model") for name in self.attrs["models"]]
-        loss, error = (np.stack([of(own, criterion) for own in rows], 1) for of in (losses, errors))
+        loss, error = (np.stack([*map(of, rows)], 1) for of in (criterion.losses, criterion.errors))
         complete = ~np.isnan(loss).any(1)
         return loss[complete], error[complete]
 
-    def _summed(self, by_participant: Callable[[str], np.ndarray]) -> pd.DataFrame:
+    def _summed(self, by_participant: Callable[[Criterion], np.ndarray]) -> pd.DataFrame:
         models = pd.Index(self.attrs["models"], name="model", tupleize_cols=False)
-        shown = shown_criteria(self.attrs["criteria"])
-        frames = {c: pd.DataFrame(by_participant(c), columns=models) for c in shown}
+        criteria = shown(self.attrs["criteria"])
+        frames = {c.name: pd.DataFrame(by_participant(c), columns=models) for c in criteria}
         return pd.DataFrame({c: frame.sum(min_count=1) for c, frame in frames.items()})
 
     @property
     def totals(self) -> pd.DataFrame:
-        return self._summed(lambda criterion: self._complete(criterion)[0] / NATS[criterion])
+        return self._summed(lambda criterion: self._complete(criterion)[0] / criterion.nats)
 
     @property
     def wins(self) -> pd.DataFrame:
@@ -53,16 +52,23 @@ class ParticipantTable(ReportedFrame):
     def report(self) -> Report:
         attrs, totals, wins = self.attrs, self.totals, self.wins
         count = len(self) // len(attrs["models"])
-        report: Report = [f"{count} participants. {directions(list(totals))}"]
-        doubted = {c: len({label for label, _ in self.index[unsound_in(self, c)]}) for c in totals}
+        report: Report = [f"{count} participants. {directions(shown(attrs['criteria']))}"]
+        doubted = {
+            c: len({label for label, _ in self.index[unsound_in(self, CRITERIA[c])]})
+            for c in totals
+        }
         for title, frame, digits in (("totals", totals, 2), ("wins", wins, 1)):
-            columns = {LABELS[c] + "*" * bool(doubted[c]): numbers(frame[c], digits) for c in frame}
+            columns = {
+                CRITERIA[c].label + "*" * bool(doubted[c]): numbers(frame[c], digits) for c in frame
+            }
             report.append(Panel(title, attrs["models"], columns))
         for criterion, counted in attrs["counted"].items():
             if 0 < counted < count:
-                report.append(f"{LABELS[criterion]} covers only {counted} participants.")
+                report.append(f"{CRITERIA[criterion].label} covers only {counted} participants.")
             if doubted[criterion]:
-                report.append(f"* {LABELS[criterion]} is unsound for {doubted[criterion]} of them.")
+                report.append(
+                    f"* {CRITERIA[criterion].label} is unsound for {doubted[criterion]} of them."
+                )
         if attrs["loo_unit"] is not None:
             report.append(f"LOO leaves out one {attrs['loo_unit']}.")
         fixed = dict.fromkeys(name for own in attrs["held_fixed"].values() for name in own)
@@ -101,7 +107,5 @@ def joined_table(
     table.sealed(
         {**attrs, "models": models, "criteria": settings.criteria, "held_fixed": dict(fixed)}
     )
-    table.attrs["counted"] = {
-        c: len(table._complete(c)[0]) for c in shown_criteria(settings.criteria)
-    }
+    table.attrs["counted"] = {c.name: len(table._complete(c)[0]) for c in shown(settings.criteria)}
     return table

@@ -10,14 +10,15 @@ from pytensor.graph.traversal import ancestors
 from pymc_mdl.comparison.dataset_checks import check_no_total_participant
 from pymc_mdl.comparison.datasets import read_datasets
 from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
-from pymc_mdl.comparison.inputs import Entrant, check_models
+from pymc_mdl.comparison.inputs import check_models
 from pymc_mdl.comparison.scores import in_words
 from pymc_mdl.core.errors import ArgumentError, DataError, MDLError
-from pymc_mdl.criteria.history import predictor_graphs
+from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.fisher.counts import cells_of
-from pymc_mdl.graph.batched import Program
-from pymc_mdl.graph.description import ModelDescription, any_values
-from pymc_mdl.graph.new_data import data_names, with_data
+from pymc_mdl.likelihood.history import predictor_graphs
+from pymc_mdl.model.description import ModelDescription, any_values
+from pymc_mdl.model.new_data import data_names, with_data
+from pymc_mdl.tensor.batched import Program
 
 type Participant = tuple[Hashable, list[Entrant]]
 type Reader = Callable[..., list[Entrant]]

@@ -11,20 +11,19 @@ import xarray as xr
 from pymc_mdl.comparison.candidate import Candidate
 from pymc_mdl.comparison.generators import generating_points
 from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
-from pymc_mdl.comparison.ranking import ERROR_COLUMNS, NATS, VALUE_COLUMNS
 from pymc_mdl.comparison.recovery_result import Recovery
-from pymc_mdl.comparison.scores import Scores, score_posteriors
+from pymc_mdl.comparison.registry import CRITERIA, Criterion
+from pymc_mdl.comparison.scores import Scores, score
 from pymc_mdl.comparison.ties import shares_of_win
 from pymc_mdl.comparison.translation import Translator
 from pymc_mdl.core.advice import without_advice_of
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.parallel import parallel_map
-from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
-from pymc_mdl.criteria.history import Task
-from pymc_mdl.criteria.same_data import check_same_data
-from pymc_mdl.graph.new_data import with_data
+from pymc_mdl.criteria.contest import Contest
+from pymc_mdl.likelihood.history import Task
+from pymc_mdl.model.new_data import with_data
 
 NODES = 10
 
@@ -55,7 +54,7 @@ def recovery(
         "evidence" and "loo" sample a posterior for every fit, so they are not the default.
     parameters : str or dict, optional
         "jeffreys" or "prior"; or by model name one of those, a trace, or ``{"variable": values}``.
-        The default is Jeffreys' prior, or the model's own for continuous data or a cut region.
+        The default is Jeffreys' prior, or the model's own for continuous data or infinite volumes.
 
     The other keywords are those of `compare`.
 
@@ -72,24 +71,29 @@ def recovery(
         dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
     )
     translator = Translator(entrants)
-    with progress("Complexities", None, progressbar):
-        candidates = [Candidate.prepare(entrant, settings) for entrant in entrants]
+    contest, chosen = Contest(entrants, settings.effort), [CRITERIA[c] for c in settings.criteria]
+    candidates = [Candidate.prepare(entrant, contest) for entrant in entrants]
+    scores = score(contest, [c for c in chosen if c.is_penalty], settings.criteria, with_fit=False)
+    # (model, criterion). A penalty that failed a check is as good as none.
+    penalties, errors = np.array(
+        [[_usable(own, c) for c in chosen] for own in scores.values()]
+    ).transpose(2, 0, 1)
     cost = max(candidate.structure.likelihood.cost for candidate in candidates)
     size = 4 if settings.needs_posterior else int(np.clip(2e6 / cost, 8, 1000))
     jobs, origins = [], {}
     for candidate in candidates:
         name, seed = candidate.entrant.name, candidate.entrant.seed
         theta, origins[name] = generating_points(
-            candidate.analysis, sources.get(name), n_datasets, seed, cores
+            candidate.structure, sources.get(name), n_datasets, seed, cores
         )
         jobs += [
             (name, theta[:, start : start + size], child_seed(seed, "datasets", start))
             for start in range(0, n_datasets, size)
         ]
-    inner = replace(settings, progressbar=False, cores=1)
+    run = partial(_run, candidates, translator, settings.in_worker(1), penalties, errors)
     results = []
     with progress("Model recovery", len(jobs), progressbar) as advance:
-        for result in parallel_map(partial(_run, candidates, translator, inner), jobs, cores):
+        for result in parallel_map(run, jobs, cores):
             results.append(result)
             advance(1)
     shape = (len(candidates), n_datasets, len(candidates))
@@ -97,36 +101,32 @@ def recovery(
         np.concatenate(parts).reshape(*shape, *parts[0].shape[2:])
         for parts in zip(*results, strict=True)
     )
-    return _summary(candidates, settings, loss, error, failed, origins)
+    return _summary(candidates, scores, chosen, loss, error, failed, origins)
+
+
+def _usable(scores: Scores, criterion: Criterion) -> tuple[float, float]:
+    own = scores.estimates.get(criterion.name)
+    return (own.value, own.se) if own and own.sound else (np.nan, 0)
 
 
 def _run(
     candidates: list[Candidate],
     translator: Translator,
     settings: Settings,
+    penalties: np.ndarray,
+    errors: np.ndarray,
     job: tuple[str, np.ndarray, np.random.SeedSequence],
 ) -> tuple[np.ndarray, ...]:
-    """Losses and their Monte Carlo errors as (data set, model, criterion), and the failed fits."""
+    """Losses and their errors in nats, as (data set, model, criterion), and the failed fits."""
     name, theta, seed = job
-    count, n = theta.shape[1], max(candidate.structure.sample_size for candidate in candidates)
-    simulated = next(c for c in candidates if c.entrant.name == name).simulate(
-        theta, generator(seed)
-    )
+    source, count = next(c for c in candidates if c.entrant.name == name), theta.shape[1]
+    simulated = source.simulate(theta, generator(seed))
     observations = [translator(simulated, name, c.entrant.name) for c in candidates]
-    loss = np.full((count, len(candidates), len(settings.criteria)), np.nan)
-    error, failed = np.zeros(loss.shape), np.zeros(loss.shape[:2], dtype=bool)
-    for index, (candidate, own) in enumerate(zip(candidates, observations, strict=True)):
-        free, failed[:, index] = candidate.fit(candidate.structure.blocks, own, count)
-        within = (
-            free if candidate.regions is None else candidate.fit(candidate.regions, own, count)[0]
-        )
-        k = candidate.structure.k or 0
-        values = {"aic": aic(free, k), "bic": bic(free, k, n)}
-        values |= {criterion: c - within for criterion, c in candidate.complexities.items()}
-        for column, criterion in enumerate(settings.criteria):
-            loss[:, index, column] = values.get(criterion, np.nan)
-            error[:, index, column] = candidate.errors.get(criterion, 0)
-    for dataset in range(count) if settings.needs_posterior else ():
+    fits = [c.fit(own, count) for c, own in zip(candidates, observations, strict=True)]
+    log_likelihood, failed = (np.stack(parts, 1) for parts in zip(*fits, strict=True))
+    loss, error = penalties - log_likelihood[..., None], np.tile(errors, (count, 1, 1))
+    others = {i: CRITERIA[c] for i, c in enumerate(settings.criteria) if not CRITERIA[c].is_penalty}
+    for dataset in range(count) if others else ():
         entrants = [
             replace(
                 c.entrant,
@@ -137,16 +137,13 @@ def _run(
             )
             for c, own in zip(candidates, observations, strict=True)
         ]
-        scores = {entrant.name: Scores() for entrant in entrants}
-        orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
-        score_posteriors(scores, entrants, {}, orders, settings, "auto")
-        failed[dataset] |= [bool(s.failures or s.unsound) for s in scores.values()]
-        for column, criterion in enumerate(settings.criteria):
-            if criterion in ("evidence", "loo"):
-                cells = [s.cells.get(VALUE_COLUMNS[criterion], -np.inf) for s in scores.values()]
-                loss[dataset, :, column] = np.negative(cells)
-                own_errors = [s.cells.get(ERROR_COLUMNS[criterion], 0) for s in scores.values()]
-                error[dataset, :, column] = own_errors
+        scores = score(Contest(entrants, settings.effort), [*others.values()], settings.criteria)
+        for model, own in enumerate(scores.values()):
+            failed[dataset, model] |= bool(own.failures or own.failed)
+            for column, criterion in others.items():
+                found = own.estimates.get(criterion.name)
+                loss[dataset, model, column] = found.value * criterion.nats if found else np.inf
+                error[dataset, model, column] = found.se if found else 0
     return loss, error, failed
 
 
@@ -169,22 +166,28 @@ def _rates(
 
 def _summary(
     candidates: list[Candidate],
-    settings: Settings,
+    scores: Mapping[str, Scores],
+    chosen: list[Criterion],
     loss: np.ndarray,
     error: np.ndarray,
     failed: np.ndarray,
     origins: dict[str, str],
 ) -> Recovery:
-    names = [c.entrant.name for c in candidates]
+    names = list(scores)
     loss, error = np.moveaxis(loss, -1, 0), np.moveaxis(error, -1, 0)
     rates, se = np.empty((2, len(loss), len(names), len(names)))
-    for row, criterion in enumerate(settings.criteria):
-        shared = np.array([c.errors.get(criterion, 0) for c in candidates])
-        rates[row], se[row] = _rates(loss[row] * abs(NATS[criterion]), error[row], shared)
+    for row, criterion in enumerate(chosen):
+        rates[row], se[row] = _rates(loss[row], error[row], error[row, 0, 0] * criterion.is_penalty)
     with np.errstate(invalid="ignore"):
         differences = loss - np.einsum("cgdg->cgd", loss)[..., None]
-    useless = {"evidence", "loo", *(c for own in candidates for c in own.scores.refused)}
-    coords = {"criterion": list(settings.criteria), "generator": names}
+    differences /= np.abs([criterion.nats for criterion in chosen])[:, None, None, None]
+    refused = {name for own in scores.values() for name in own.refused}
+    useless = {c.label for c in CRITERIA.values() if c.name in refused or not c.is_penalty}
+    complexities = {
+        name: {c.name: _usable(own, c) for c in chosen if c.complexity and c.name in own.estimates}
+        for name, own in scores.items()
+    }
+    coords = {"criterion": [criterion.name for criterion in chosen], "generator": names}
     rate_array = xr.DataArray(rates, {**coords, "selected": names}, name="rate")
     return Recovery(
         rates=rate_array,
@@ -198,11 +201,11 @@ def _summary(
         parameters=origins,
         diagnostics={
             "k": {c.entrant.name: c.structure.k for c in candidates},
-            "complexity": {c.entrant.name: c.complexities for c in candidates},
-            "se": {c.entrant.name: c.errors for c in candidates},
+            "complexity": {m: {c: x[0] for c, x in own.items()} for m, own in complexities.items()},
+            "se": {m: {c: x[1] for c, x in own.items()} for m, own in complexities.items()},
             "notes": {
-                c.entrant.name: [without_advice_of(useless, note) for note in c.scores.all_notes]
-                for c in candidates
+                name: [without_advice_of(useless, note) for note in [*c.doubts, *own.all_notes]]
+                for c, (name, own) in zip(candidates, scores.items(), strict=True)
             },
         },
     )

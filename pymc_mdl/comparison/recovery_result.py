@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_mdl.comparison.display import Panel, Report, Reported, grouped_notes, numbers
-from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.registry import CRITERIA
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +42,7 @@ class Recovery(Reported):
                 columns = {
                     name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)
                 }
-                report.append(Panel(LABELS[criterion], names, columns))
+                report.append(Panel(CRITERIA[criterion].label, names, columns))
         failed = self.failures.sum("generator").values
         report.append(f"{failed.sum()} of {count * len(names) ** 2} fits failed.")
         notes = {

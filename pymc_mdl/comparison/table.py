@@ -1,22 +1,22 @@
 """One table of description length, evidence and LOO for several models of the same data."""
 
-from collections.abc import Callable, Collection, Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
 
 from pymc_mdl.comparison.display import Report, ReportedFrame, comparison_report
-from pymc_mdl.comparison.inputs import CRITERIA, Entrant, Settings, by_model, read_entrants
+from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
 from pymc_mdl.comparison.ranking import ranked_table
-from pymc_mdl.comparison.scores import Scores, score_description_length, score_posteriors
+from pymc_mdl.comparison.registry import CRITERIA, PREFERRED, shown
+from pymc_mdl.comparison.scores import note_refusals, score
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.history import Task
-from pymc_mdl.criteria.loo_points import LOO_UNITS
-from pymc_mdl.criteria.same_data import check_same_data, unchecked_data
+from pymc_mdl.criteria.contest import Contest
+from pymc_mdl.criteria.loo.points import LOO_UNITS
+from pymc_mdl.likelihood.history import Task
+from pymc_mdl.model.same_data import unchecked_data
 
 
 class Comparison(ReportedFrame):
@@ -33,7 +33,7 @@ def compare(
     models: Mapping[str, Any],
     traces: Mapping[str, Any] | None = None,
     *,
-    criteria: Collection[str] = ("fia", "nml", "evidence", "loo"),
+    criteria: Collection[str] | None = None,
     bounds: Mapping[str, Any] | None = None,
     rank_by: str = "auto",
     loo_unit: str = "auto",
@@ -54,8 +54,9 @@ def compare(
         PyMC or Bambi models by name.
     traces : dict, optional
         Posterior draws by model name. A model without any is sampled, if `criteria` needs it.
-    criteria : tuple of str
-        Any of "fia", "nml", "evidence" and "loo". AIC and BIC are always given.
+    criteria : tuple of str, optional
+        Any of "fia", "nml", "evidence" and "loo". AIC and BIC are always given. The default is all
+        of them, less any value that is known beforehand to be unsound.
     bounds, potentials : dict, optional
         By model name, each as in `jeffreys_volume`; or one such dict for all models.
     task : callable or dict, optional
@@ -79,41 +80,31 @@ def compare(
     check_ranking(settings, rank_by, loo_unit)
     entrants = read_entrants(models, bounds, potentials, task, random_seed)
     traces = by_model("traces", traces, models)
-    return tabulate(entrants, Entrant.analysis, traces, settings, rank_by, loo_unit)
+    return tabulate(Contest(entrants, settings.effort, traces, loo_unit), settings, rank_by)
 
 
 def check_ranking(settings: Settings, rank_by: str, loo_unit: str) -> None:
-    check_choice("rank_by", rank_by, ("auto", *CRITERIA))
+    check_choice("rank_by", rank_by, ("auto", *PREFERRED))
     check_choice("loo_unit", loo_unit, LOO_UNITS)
-    if rank_by not in ("auto", "aic", "bic", *settings.criteria):
+    if rank_by != "auto" and CRITERIA[rank_by] not in shown(settings.criteria):
         raise ArgumentError(f"rank_by={rank_by!r} is not among the criteria. Add it to criteria=.")
 
 
-def tabulate(
-    entrants: list[Entrant],
-    analyse: Callable[[Entrant], Analysis],
-    traces: Mapping[str, Any],
-    settings: Settings,
-    rank_by: str,
-    loo_unit: str,
-) -> Comparison:
-    orders = check_same_data({entrant.name: entrant.description for entrant in entrants})
-    scores = {entrant.name: Scores() for entrant in entrants}
-    notes: tuple[str, ...] = ()
-    unit, frame = None, None
-    if settings.needs_posterior:
-        unit, frame, notes = score_posteriors(scores, entrants, traces, orders, settings, loo_unit)
-    for entrant in entrants:
-        own = scores[entrant.name]
-        score_description_length(own, entrant, partial(analyse, entrant), settings)
-    unchecked = unchecked_data(list(scores), orders)
-    ranked = ranked_table(scores, rank_by, settings.criteria)
+def tabulate(contest: Contest, settings: Settings, rank_by: str) -> Comparison:
+    unchecked = unchecked_data([entrant.name for entrant in contest.entrants], contest.orders)
+    scores = score(contest, shown(settings.criteria), (*settings.named, rank_by))
+    for entrant in contest.entrants:
+        note_refusals(scores[entrant.name], entrant, contest)
+    ranked, found = (
+        ranked_table(scores, rank_by, settings.criteria, contest.sample_size),
+        contest.findings,
+    )
+    notes = [*unchecked, *found.get("notes", ()), *ranked.attrs["notes"]]
     attrs = {
-        **ranked.attrs,
-        "loo_unit": unit,
+        "loo_unit": found.get("loo_unit"),
         "criteria": settings.criteria,
         "unchecked": unchecked,
     }
-    table = Comparison(ranked).sealed({**attrs, "notes": [*unchecked, *notes, *attrs["notes"]]})
-    table.loo_comparison = frame
+    table = Comparison(ranked).sealed({**ranked.attrs, **attrs, "notes": notes})
+    table.loo_comparison = found.get("loo")
     return table

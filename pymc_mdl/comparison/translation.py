@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pymc_mdl.comparison.inputs import Entrant
 from pymc_mdl.core.errors import DifferentDataError
-from pymc_mdl.criteria.same_data import check_same_data, numbered_entries
-from pymc_mdl.fisher.terms import Observations
-from pymc_mdl.graph.observations import ObservedEntries, observations_of
+from pymc_mdl.criteria.contest import Entrant
+from pymc_mdl.likelihood.terms import Observations
+from pymc_mdl.model.observations import ObservedEntries, observations_of
+from pymc_mdl.model.same_data import check_same_data, numbered_entries
 
 
 def _design(layout: list[ObservedEntries]) -> dict[str, tuple]:

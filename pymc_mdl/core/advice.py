@@ -3,19 +3,17 @@
 import re
 from collections.abc import Collection
 
-_NAMES = {"nml": "NML", "fia": "FIA", "evidence": "evidence", "loo": "LOO"}
 _LEAD = "You can also compare the models by "
 _ADVICE = re.compile(rf" ?{_LEAD}([\w ]+)\.")
 
 
-def instead(*criteria: str) -> str:
-    return f"{_LEAD}{' or '.join(_NAMES[c] for c in criteria)}."
+def instead(*labels: str) -> str:
+    return f"{_LEAD}{' or '.join(labels)}."
 
 
-def without_advice_of(criteria: Collection[str], note: str) -> str:
+def without_advice_of(labels: Collection[str], note: str) -> str:
     def narrowed(found: re.Match[str]) -> str:
-        named = found[1].split()
-        kept = [c for c, name in _NAMES.items() if name in named and c not in criteria]
+        kept = [label for label in found[1].split(" or ") if label not in labels]
         return f" {instead(*kept)}" if kept else ""
 
     return _ADVICE.sub(narrowed, note)

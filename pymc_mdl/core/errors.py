@@ -58,7 +58,7 @@ class NoPointFitError(NotRegularError):
 
 
 class InfiniteVolumeError(MDLError):
-    """The volume is infinite and the prior gives nowhere to cut it."""
+    """The volume is infinite, so there is no FIA or NML without bounds."""
 
 
 class EmptyRegionError(MDLError):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pymc_mdl.criteria.region import Region
+from pymc_mdl.geometry.region import Region
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,17 @@ import numpy as np
 
 from pymc_mdl.core.arguments import check_tol
 from pymc_mdl.core.errors import DataError, UnsoundEstimateWarning
+from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
-from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
-from pymc_mdl.criteria.chains import ENOUGH_EFFECTIVE, Chains
-from pymc_mdl.criteria.prior_mass import check_prior, prior_mass
-from pymc_mdl.criteria.trace import Posterior, posterior_for
-from pymc_mdl.graph.description import ModelDescription
-from pymc_mdl.graph.reading import read_model
-from pymc_mdl.numerics.bridge import Bridge, bridge
+from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
+from pymc_mdl.criteria.contest import Contest, Entrant
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.reading import read_model
+from pymc_mdl.numerics.bridge.sampling import Bridge, bridge
+from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains
+from pymc_mdl.posterior.prior_mass import check_prior, prior_mass
+from pymc_mdl.posterior.trace import Posterior, posterior_for
 
 DEFAULT_TOL = 0.01
 LOOSE_SE = 0.02
@@ -204,3 +206,14 @@ def evidence(
     if not result.sound:
         warnings.warn(" ".join(result.notes), UnsoundEstimateWarning, stacklevel=2)
     return result
+
+
+def score(entrant: Entrant, contest: Contest) -> Estimate:
+    check_prior(entrant.description)
+    found = estimate_evidence(
+        entrant.description,
+        contest.posterior(entrant),
+        seed=child_seed(entrant.seed, "evidence"),
+        progressbar=contest.effort.progressbar,
+    )
+    return Estimate(found.value, found.se, found.sound, found.notes)

@@ -3,20 +3,23 @@
 FIA = −ln L(θ̂) + (k/2) ln(N / 2π) + ln ∫ sqrt(det(I / N)) dθ
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from pymc_mdl.core.arguments import check_tol
+from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed
+from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
-from pymc_mdl.graph.bounds import Bounds
+from pymc_mdl.criteria.volume import DEFAULT_TOL, TABLE_WORK, check_regular, estimate_volume
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.model.bounds import Bounds
 
 
 def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> DescriptionLength:
@@ -35,14 +38,13 @@ def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> Descripti
     )
 
 
-def lower_bound_n(first: DescriptionLength, second: DescriptionLength, n: int) -> float:
+def lower_bound_n(more_parameters: np.ndarray, more_complexity: np.ndarray, n: int) -> np.ndarray:
     """The N at which two complexities, found at `n`, are equal (Heck and others 2014).
 
     Below it the model with more parameters is charged less. NaN for models of equal k.
     """
-    if first.k == second.k:
-        return math.nan
-    return n * math.exp(min(2 * (second.complexity - first.complexity) / (first.k - second.k), 600))
+    steps = np.where(more_parameters == 0, np.nan, more_parameters)
+    return n * np.exp(np.minimum(-2 * more_complexity / steps, 600))
 
 
 def fia(
@@ -62,7 +64,7 @@ def fia(
     Examples
     --------
     >>> result = mdl.fia(model)
-    >>> result.value, result.complexity, result.region.cut
+    >>> result.value, result.complexity, result.region.limits
 
     References
     ----------
@@ -74,3 +76,15 @@ def fia(
     with progress("FIA", None, progressbar):
         analysis = Analysis.of(model, bounds, potentials, random_seed)
         return warn_if_unsound(estimate_fia(analysis, tol, cores))
+
+
+def penalty(entrant: Entrant, contest: Contest) -> Estimate:
+    tol, cores = contest.effort.tol or DEFAULT_TOL, contest.effort.cores
+    volume = estimate_volume(contest.analysis(entrant), tol, cores, TABLE_WORK)
+    return Estimate(volume.complexity, volume.se, volume.sound, volume.notes)
+
+
+def doubt(entrant: Entrant, contest: Contest) -> str | None:
+    structure = contest.analysis(entrant).structure
+    check_regular(structure)
+    return structure.open_ranges

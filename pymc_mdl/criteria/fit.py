@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from pymc_mdl.core.errors import DataError
+from pymc_mdl.core.errors import DataError, NotRegularError
+from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.seeds import RandomSeed
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.graph.bounds import Bounds
-from pymc_mdl.graph.description import NO_DATA
+from pymc_mdl.criteria.contest import Contest, Entrant
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.model.bounds import Bounds
+from pymc_mdl.model.description import NO_DATA
 
 
 @dataclass(frozen=True)
@@ -106,3 +108,17 @@ def estimate_fit(analysis: Analysis) -> Fit:
         {"converged": converged, "on_boundary": tuple(on_boundary)},
         () if converged else (unfinished,),
     )
+
+
+def aic_penalty(entrant: Entrant, contest: Contest) -> Estimate:
+    return Estimate(aic(0, _parameters(entrant, contest)) / 2)
+
+
+def bic_penalty(entrant: Entrant, contest: Contest) -> Estimate:
+    return Estimate(bic(0, _parameters(entrant, contest), contest.sample_size) / 2)
+
+
+def _parameters(entrant: Entrant, contest: Contest) -> int:
+    if (k := contest.analysis(entrant).structure.k) is None:
+        raise NotRegularError("A Potential does not show the number of parameters.")
+    return k

@@ -6,21 +6,19 @@ import numpy as np
 
 from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.seeds import child_seed, generator
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.geometry.symmetry import Counted
-from pymc_mdl.criteria.volume import counted_block, regular_regions, resample
-from pymc_mdl.numerics.importance import draw_sample
+from pymc_mdl.criteria.volume import counted_blocks, resample
+from pymc_mdl.geometry.structure import Structure
+from pymc_mdl.geometry.symmetry import Counted
+from pymc_mdl.numerics.integrate.importance import draw_sample
 
 BATCH = 4000
 
 
 def jeffreys_draws(
-    analysis: Analysis, count: int, seed: np.random.SeedSequence, cores: int | None
+    structure: Structure, count: int, seed: np.random.SeedSequence, cores: int | None
 ) -> np.ndarray:
     """θ as (coordinate, draw), resampled from enough points that few draws repeat."""
-    structure = analysis.structure
-    blocks = [counted_block(structure, settled) for settled in regular_regions(analysis)]
+    blocks = counted_blocks(structure)
     jobs = [(min(BATCH, count - done), child_seed(seed, done)) for done in range(0, count, BATCH)]
     return np.hstack(list(parallel_map(partial(_batch, structure, blocks), jobs, cores)))
 
@@ -31,8 +29,10 @@ def _batch(
     count, seed = job
     samples = []
     for index, block in enumerate(blocks):
-        settled = block.settled
-        size = int(np.clip(2 * count / max(settled.pilot.efficiency, 0.01), 256, 2**18))
-        sample = draw_sample(block.element, settled.proposal, child_seed(seed, index), size)
-        samples.append((settled.block, sample))
+        found = block.piloted
+        size = int(np.clip(2 * count / max(found.pilot.efficiency, 0.01), 256, 2**18))
+        sample = draw_sample(block.element, found.proposal, child_seed(seed, index), size)
+        if block.overlap is not None:
+            sample = block.overlap.thinned(sample, 2 * count, generator(seed, index))
+        samples.append((found.block, sample))
     return resample(structure, samples, count, generator(seed))

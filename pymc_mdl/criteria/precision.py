@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pymc_mdl.core.errors import NumericalError
-from pymc_mdl.numerics.integration import ROUNDING, Integral
+from pymc_mdl.numerics.integrate.integration import ROUNDING, Integral
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Total:
     """Why the estimate is unsound, if it is."""
 
 
-def add_up(what: str, integrals: Sequence[Integral], tol: float) -> Total:
+def add_up(what: str, integrals: Sequence[Integral], tol: float, remedy: str) -> Total:
+    """`remedy` is for an estimate that ran out of work."""
     for integral in integrals:
         failed = integral.sample.failed_share()
         if not math.isfinite(integral.value) or failed > max(min(tol, 0.01) / 2, 1e-4):
@@ -35,7 +36,9 @@ def add_up(what: str, integrals: Sequence[Integral], tol: float) -> Total:
             "Narrow the region with bounds=."
         )
     elif se > max(3 * tol, 0.1, ROUNDING):
-        problems.append(f"{what} reached the limit of work with a standard error of {se:.2f}.")
+        problems.append(
+            f"{what} reached the limit of work with a standard error of {se:.2f}. {remedy}".strip()
+        )
     diagnostics = {
         "points": sum(integral.points for integral in integrals),
         "dropped": sum(integral.failed for integral in integrals),

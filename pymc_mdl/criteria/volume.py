@@ -10,28 +10,34 @@ import xarray as xr
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.arguments import check_count, check_tol
-from pymc_mdl.core.errors import MDLError, NotRegularError
+from pymc_mdl.core.errors import NotRegularError, TooLargeError
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
-from pymc_mdl.criteria.geometry.analysis import Analysis
-from pymc_mdl.criteria.geometry.block import Block
-from pymc_mdl.criteria.geometry.element import VolumeElement
-from pymc_mdl.criteria.geometry.refusals import REMEDY
-from pymc_mdl.criteria.geometry.settling import Settled, cut_further
-from pymc_mdl.criteria.geometry.structure import Structure
-from pymc_mdl.criteria.geometry.symmetry import Counted, counted_once
 from pymc_mdl.criteria.precision import add_up
-from pymc_mdl.criteria.region import Region, describe_region
 from pymc_mdl.fisher.mixtures import has_free_components
-from pymc_mdl.graph.bounds import Bounds
-from pymc_mdl.numerics.importance import Sample
-from pymc_mdl.numerics.integration import Integral, integrate
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.divergence import Piloted, check_finite, pilot_size, piloted
+from pymc_mdl.geometry.element import VolumeElement
+from pymc_mdl.geometry.refusals import REMEDY
+from pymc_mdl.geometry.region import Region, describe_region
+from pymc_mdl.geometry.structure import Structure
+from pymc_mdl.geometry.symmetry import Counted, counted_once
+from pymc_mdl.model.bounds import Bounds
+from pymc_mdl.numerics.integrate.importance import Sample
+from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
 DEFAULT_TOL = 0.01
 MAX_WORK = 4e9
 """Points times Jacobian entries at the default `tol`: about a minute."""
+TABLE_WORK = 5e8
+"""A table waits some seconds for one cell."""
+MAX_COUPLED = 100
+OVERLAP_WORK = 2000
+"""How many points of the volume cost as much as counting one point's copies."""
+ALONE = "Call mdl.fia on the model, with a larger tol if need be."
 STORED_DRAWS = 8192
 
 
@@ -100,6 +106,10 @@ def jeffreys_volume(
         return warn_if_unsound(estimate_volume(analysis, tol, cores))
 
 
+def check_regular(structure: Structure) -> None:
+    structure.remembered("regular", lambda: _check_regular(structure))
+
+
 def _check_regular(structure: Structure) -> None:
     if (reason := structure.likelihood.missing_information) is not None:
         raise reason
@@ -111,49 +121,61 @@ def _check_regular(structure: Structure) -> None:
             )
 
 
-def regular_regions(analysis: Analysis) -> tuple[Settled, ...]:
-    """Each block's region, for a model that has a volume."""
-    structure = analysis.structure
-    structure.remembered("regular", lambda: _check_regular(structure))
-    return tuple(analysis.settled(block) for block in structure.blocks if block.rank)
+def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
+    if (reason := block.likelihood.missing_information) is not None:
+        raise reason
+    if block.size > MAX_COUPLED:
+        raise TooLargeError(
+            f"{block.size} parameters depend on each other, past the limit of {MAX_COUPLED} for "
+            f"the volume. {REMEDY}"
+        )
+    element = VolumeElement(block)
+    needed = (2 * pilot_size(block) + _fewest_points(element)) * element.work
+    if max_work < min(needed, MAX_WORK):
+        raise TooLargeError(f"The volume would take too long for a table. {ALONE}")
+    return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
 
 
-def estimate_volume(analysis: Analysis, tol: float, cores: int | None) -> Volume:
+def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
+    """Each block with its distributions counted once, for a model whose volume is finite."""
+
+    def count() -> list[Counted]:
+        check_regular(structure)
+        found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
+        check_finite(found)
+        return [counted_once(each, max_work / 3) for each in found]
+
+    return structure.remembered("counted", count)
+
+
+def estimate_volume(
+    analysis: Analysis, tol: float, cores: int | None, max_work: float = MAX_WORK
+) -> Volume:
     structure = analysis.structure
-    regions = regular_regions(analysis)
     return structure.remembered(
-        ("volume", regions, tol),
-        lambda: _integrate_all(structure, regions, analysis.seed, tol, cores),
+        ("volume", tol), lambda: _integrate_all(structure, analysis.seed, tol, cores, max_work)
     )
-
-
-def counted_block(structure: Structure, settled: Settled) -> Counted:
-    return structure.remembered(("counted", settled), lambda: counted_once(settled))
 
 
 def _integrate_all(
     structure: Structure,
-    regions: tuple[Settled, ...],
     seed: np.random.SeedSequence,
     tol: float,
     cores: int | None,
+    max_work: float,
 ) -> Volume:
-    counted = [counted_block(structure, settled) for settled in regions]
+    counted = counted_blocks(structure, max_work)
     integrals, variance_left = [], tol**2
     for index, block in enumerate(counted):
         share = math.sqrt(max(variance_left, tol**2 / 100) / (len(counted) - index))
         own_seed = child_seed(seed, "volume", index)
-        integrals.append(_integrate(block.settled, block.element, own_seed, share, cores))
+        integrals.append(_integrate(block, own_seed, share, cores, max_work))
         variance_left -= integrals[-1].se ** 2
         _check_fibres(integrals[-1].sample)
-    total = add_up("The volume", integrals, tol)
+    total = add_up("The volume", integrals, tol, ALONE * (max_work < MAX_WORK))
     k, n = structure.k or 0, structure.trials
-    region = replace(
-        describe_region(structure, [r.block for r in regions], [r.cut for r in regions]),
-        cut_shift=sum(_cut_shift(structure, settled, seed) for settled in regions),
-        copies=math.prod(block.copies for block in counted),
-    )
-    samples = [(c.settled.block, i.sample) for c, i in zip(counted, integrals, strict=True)]
+    region = describe_region(structure, math.prod(block.copies for block in counted))
+    samples = [(c.piloted.block, i.sample) for c, i in zip(counted, integrals, strict=True)]
     theta = resample(structure, samples, STORED_DRAWS, generator(seed, "draws"))
     return Volume(
         value=total.value - k / 2 * math.log(max(n, 1)),
@@ -163,55 +185,48 @@ def _integrate_all(
         region=region,
         sound=not total.problems,
         notes=total.problems + region.notes,
-        diagnostics={**total.diagnostics, "blocks": len(regions)},
+        diagnostics={**total.diagnostics, "blocks": len(counted)},
         draws=_labelled(structure, theta),
     )
 
 
+def _fewest_points(element: VolumeElement) -> int:
+    floor = np.clip(1e8 / element.work, 128, 512)
+    return int(np.clip(2e6 / element.work, floor, 2048 if element.block.size == 1 else 8192))
+
+
 def _integrate(
-    settled: Settled,
-    element: VolumeElement,
-    seed: np.random.SeedSequence,
-    tol: float,
-    cores: int | None = 1,
+    counted: Counted, seed: np.random.SeedSequence, tol: float, cores: int | None, max_work: float
 ) -> Integral:
-    block = settled.block
-    work = max(block.likelihood.cost * block.size, 100) * (1 + block.size - block.rank)
-    least = int(np.clip(2e6 / work, 512, 2048 if block.size == 1 else 8192))
-    # A value that rests on a cut is not worth a long wait.
-    allowed = MAX_WORK if np.isnan(settled.cut).all() else MAX_WORK / 8
-    most = max(allowed * max(1, DEFAULT_TOL / tol) ** 0.5 / work, 4 * least)
+    element, work = counted.element, counted.element.work
+    least = _fewest_points(element)
+    most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / work / 2, least)
     chunk = int(np.clip(4e7 / work, 32, 2**15))
-    return integrate(
-        element,
-        settled.proposal,
-        seed,
-        tol=tol,
-        least=least,
-        most=int(most),
-        chunk=chunk,
-        cores=cores,
+    proposal, tol = counted.piloted.proposal, tol / (1 if counted.overlap is None else 2**0.5)
+    whole = integrate(
+        element, proposal, seed, tol=tol, least=least, most=int(most), chunk=chunk, cores=cores
     )
+    if counted.overlap is None:
+        return whole
+    # Copies are counted at only as many points as their share of the volume calls for.
+    rng = generator(seed, "overlap")
+    parts: list[Sample] = []
+    effective = whole.sample.efficiency * len(whole.sample.signs)
+    while True:
+        parts.append(counted.overlap.thinned(whole.sample, 256 * 2 ** max(len(parts) - 1, 0), rng))
+        shares = np.exp((sample := Sample.joined(parts)).log_weights)
+        variance = (shares.var() + 0.25 / len(shares)) / shares.mean() ** 2
+        if variance / len(shares) < tol**2 or len(shares) > min(effective, most / OVERLAP_WORK):
+            se = math.hypot(whole.se, math.sqrt(variance * (1 / len(shares) + 1 / effective)))
+            return replace(whole, value=whole.value + sample.log_mean, se=se, sample=sample)
 
 
 def _check_fibres(sample: Sample) -> None:
     if not sample.is_empty and sample.weights @ (sample.signs < 0) > 0.25:
         raise NotRegularError(
             "The parameters that trade off form closed or bent curves, so the volume of the "
-            "distributions is not known. Remove the redundancy. " + instead("nml", "evidence")
+            "distributions is not known. Remove the redundancy. " + instead("NML", "evidence")
         )
-
-
-def _cut_shift(structure: Structure, settled: Settled, seed: np.random.SeedSequence) -> float:
-    """How much the volume grows when each cut moves to a tenth of its tail."""
-    if np.isnan(settled.cut).all():
-        return 0.0
-    try:
-        wider = cut_further(structure, settled)
-    except MDLError:
-        return math.nan
-    near, far = (_integrate(s, VolumeElement(s.block), seed, 0.1).value for s in (settled, wider))
-    return far - near
 
 
 def resample(
@@ -220,8 +235,7 @@ def resample(
     """Equally weighted draws of θ, from each block's weighted points."""
     theta = np.repeat(structure.reference[:, None], count, axis=1)
     for block, sample in samples:
-        spokes = (np.arange(count) + rng.random()) / count
-        chosen = np.searchsorted(sample.weights.cumsum()[:-1], rng.permutation(spokes))
+        chosen = sample.resampled(count, rng)
         placed = block.place(block.cube.to_box(sample.points[:, : chosen.max() + 1])[0])
         theta[block.chart.positions] = placed.theta[block.chart.positions][:, chosen]
     return theta

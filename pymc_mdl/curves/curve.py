@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pymc_mdl.comparison.registry import CRITERIA
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.curves.concavity import Concavity, measure_concavity
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 WORDS = ["unsound", "notes"]
 # Criteria whose column has another name. These are also the ones for which higher is better.
-RISING_COLUMNS = {"evidence": "log_evidence", "loo": "elpd_loo"}
+RISING_COLUMNS = {name: c.column for name, c in CRITERIA.items() if c.nats < 0}
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pymc_mdl.comparison.registry import CRITERIA
+from pymc_mdl.comparison.ties import ranks
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError, UnsoundEstimateWarning, UnsupportedModelError
 from pymc_mdl.core.packing import pack
@@ -23,15 +25,6 @@ if TYPE_CHECKING:
 
 type Bounds = Mapping[str, tuple[float, float]]
 
-# The columns of `compare` that belong to each criterion and do not depend on the other rows.
-COLUMNS = {
-    "fia": ["complexity", "fia", "fia_se"],
-    "nml": ["nml", "nml_se"],
-    "evidence": ["log_evidence", "evidence_se"],
-    "loo": ["elpd_loo", "elpd_mcse", "p_loo"],
-    "aic": ["aic"],
-    "bic": ["bic"],
-}
 # Only these have a penalty that can be bounded without fitting the size.
 COUNTING = ("aic", "bic")
 
@@ -101,13 +94,11 @@ def scan(
     ...     return model
     >>> mdl.curves.scan(polynomial, range(6)).best
     """
-    from pymc_mdl.comparison.ranking import errors, losses
     from pymc_mdl.comparison.table import compare
-    from pymc_mdl.comparison.ties import ranks
-    from pymc_mdl.criteria.same_data import check_same_data, unchecked_data
-    from pymc_mdl.graph.reading import read_model
+    from pymc_mdl.model.reading import read_model
+    from pymc_mdl.model.same_data import check_same_data, unchecked_data
 
-    check_choice("criterion", criterion, COLUMNS)
+    check_choice("criterion", criterion, CRITERIA)
     check_choice("search", search, SEARCHES)
     asked = check_sizes(sizes, 0)
     if not callable(build):
@@ -116,7 +107,7 @@ def scan(
     columns = [
         "k",
         "log_lik",
-        *(column for name in criteria for column in COLUMNS[name]),
+        *(column for name in criteria for column in CRITERIA[name].own_columns),
         "unsound",
         "notes",
     ]
@@ -178,7 +169,8 @@ def scan(
     fits = {size: ScanFit(float(row["log_lik"]), models[size]) for size, row in rows.items()}
     frame = pd.DataFrame.from_dict(rows, orient="index").sort_index()
     frame = frame[loss_of(frame, criterion).notna()]
-    tied = ranks(losses(frame, criterion).to_numpy(float), errors(frame, criterion)) == 0
+    own = CRITERIA[criterion]
+    tied = ranks(own.losses(frame).to_numpy(float), own.errors(frame)) == 0
     return assemble(
         rows,
         fits,
@@ -194,7 +186,7 @@ def scan(
 def _build_new(
     build: Callable[[int], "pm.Model"], size: int, built: Mapping[int, "pm.Model"]
 ) -> "pm.Model":
-    from pymc_mdl.graph.reading import pymc_model
+    from pymc_mdl.model.reading import pymc_model
 
     if (result := build(size)) is None:
         raise ArgumentError(f"build({size}) returned None. End it with `return model`.")

@@ -12,8 +12,8 @@ from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import parameters, unbroadcast
 from pymc_mdl.fisher.registry import factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, values_and_slopes
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction
 
 _NODES = 32
 _DECAY = 26.0

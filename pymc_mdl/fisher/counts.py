@@ -11,8 +11,8 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from pymc_mdl.fisher.registry import factor_rule
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction, chain
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction, chain
 
 type Family = Literal["bernoulli", "binomial", "categorical", "multinomial"]
 

@@ -8,13 +8,13 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from pymc_mdl.fisher.counts import Cells
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
-from pymc_mdl.graph.coordinates import Coordinates
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable
-from pymc_mdl.graph.inequalities import comparisons_in, slack
-from pymc_mdl.graph.on_points import ops_in
-from pymc_mdl.graph.rows import RowGraphs, whole
-from pymc_mdl.graph.tangents import Direction, NoDerivativeError
-from pymc_mdl.graph.tangents.direction import is_differentiable
+from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.description import ModelDescription, ObservedVariable
+from pymc_mdl.model.on_points import ops_in
+from pymc_mdl.model.rows import RowGraphs, whole
+from pymc_mdl.tensor.inequalities import comparisons_in, slack
+from pymc_mdl.tensor.tangents import Direction, NoDerivativeError
+from pymc_mdl.tensor.tangents.direction import is_differentiable
 
 _SAMPLED_ROWS = 512
 _SELECTING = (Subtensor, AdvancedSubtensor, DimShuffle)

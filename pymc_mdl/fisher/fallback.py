@@ -8,15 +8,16 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor.blockwise import Blockwise
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
 from pymc_mdl.fisher.generic.density import NotSeparableError, ScalarDensity, density_of
 from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.generic.landmarks import anchored, is_location
-from pymc_mdl.fisher.generic.quadrature import Support
+from pymc_mdl.fisher.generic.quadrature import Outcomes
 from pymc_mdl.fisher.generic.regularity import support_moves
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters, unwrapped
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction, chain
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction, chain
 
 _SCORE_TOLERANCE = 1e-4
 
@@ -47,8 +48,8 @@ def _density(observed: ObservedVariable) -> ScalarDensity:
     if support_ndim(observed.rv):
         raise UnsupportedModelError(
             f"The Fisher information of {observed.name!r} is not known: each observation is a "
-            f"vector from {unwrapped(observed.rv).owner.op._print_name[0]}. Compare the models by "
-            "evidence and LOO."
+            f"vector from {unwrapped(observed.rv).owner.op._print_name[0]}. "
+            + instead("evidence", "LOO")
         )
     try:
         return density_of(observed.rv)
@@ -64,16 +65,16 @@ def _density(observed: ObservedVariable) -> ScalarDensity:
         ) from error
 
 
-def _supports(rv: Variable, discrete: bool) -> list[Support]:
+def _supports(rv: Variable, discrete: bool) -> list[Outcomes]:
     """A logp written by hand need only be right at the data, so it often leaves its support out."""
     if not has_custom_part(rv):
-        return [Support(discrete)]
-    counts = [Support(True), Support(True, 0, 1), Support(True, 0), Support(True, 1)]
+        return [Outcomes(discrete)]
+    counts = [Outcomes(True), Outcomes(True, 0, 1), Outcomes(True, 0), Outcomes(True, 1)]
     numbers = [
-        Support(False),
-        Support(False, 0),
-        Support(False, -np.pi, np.pi),
-        Support(False, 0, 1),
+        Outcomes(False),
+        Outcomes(False, 0),
+        Outcomes(False, -np.pi, np.pi),
+        Outcomes(False, 0, 1),
     ]
     return counts if discrete else numbers + counts
 
@@ -85,8 +86,7 @@ def _moments(
     if support_moves(density, marked, moving):
         raise NotRegularError(
             f"The support of {observed.name!r} depends on a free parameter, so its Fisher "
-            "information does not exist. Fix that bound or shift, or compare the models by "
-            "evidence and LOO."
+            "information does not exist. Fix that bound or shift. " + instead("evidence", "LOO")
         )
     arguments = dict(density.arguments)
     # A location changes nothing, so observations that differ only in it share one quadrature.

@@ -13,6 +13,7 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import (
     ImproperPriorError,
     NotRegularError,
@@ -26,17 +27,17 @@ from pymc_mdl.fisher.parts import support_ndim
 from pymc_mdl.fisher.points import checked_point
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.fisher.rules import leaves_certainty
-from pymc_mdl.graph.batched import batch, lift
-from pymc_mdl.graph.coordinates import Coordinates
-from pymc_mdl.graph.description import FreeVariable, ModelDescription, ObservedVariable, any_values
-from pymc_mdl.graph.draws import prior_draws
-from pymc_mdl.graph.on_points import ops_in
-from pymc_mdl.graph.reading import read_model
-from pymc_mdl.graph.rewriting import quick_graphs, safe_to_rewrite
-from pymc_mdl.graph.rows import RowGraphs
-from pymc_mdl.graph.slope_check import SlopeCheck
-from pymc_mdl.graph.tangents import Direction, substitute
-from pymc_mdl.graph.tangents.sparse import is_sparse_op
+from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.description import FreeVariable, ModelDescription, ObservedVariable, any_values
+from pymc_mdl.model.draws import prior_draws
+from pymc_mdl.model.on_points import ops_in
+from pymc_mdl.model.reading import read_model
+from pymc_mdl.model.rows import RowGraphs
+from pymc_mdl.model.slope_check import SlopeCheck
+from pymc_mdl.tensor.batched import batch, lift
+from pymc_mdl.tensor.rewriting import quick_graphs, safe_to_rewrite
+from pymc_mdl.tensor.tangents import Direction, substitute
+from pymc_mdl.tensor.tangents.sparse import is_sparse_op
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +64,12 @@ def _factors(description: ModelDescription) -> _Factors:
         if variable.imputed:
             raise UnsupportedModelError(
                 f"The likelihood depends on the missing values {variable.name!r}. Drop the "
-                "incomplete rows, or compare the models by evidence and LOO."
+                "incomplete rows. " + instead("evidence", "LOO")
             )
         if variable.discrete:
             raise NotRegularError(
                 f"{variable.name!r} is discrete, so it has no Fisher information. Sum it out or "
-                "fix it, or compare the models by evidence and LOO."
+                "fix it. " + instead("evidence", "LOO")
             )
     coordinates = Coordinates(description, variables)
     axis = coordinates.theta.type("axis")

@@ -20,9 +20,9 @@ from pymc_mdl.fisher.parts import (
     unwrapped,
     written_out,
 )
-from pymc_mdl.graph.batched import lift
-from pymc_mdl.graph.description import ModelDescription, ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.description import ModelDescription, ObservedVariable
+from pymc_mdl.tensor.batched import lift
+from pymc_mdl.tensor.tangents import Direction
 
 
 def _inner_distributions(variable: Variable) -> Iterator[Variable]:

@@ -11,8 +11,8 @@ from pymc_mdl.fisher import special
 from pymc_mdl.fisher.parts import parameters
 from pymc_mdl.fisher.registry import factor_rule
 from pymc_mdl.fisher.rules import side_by_side
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction, Tangent, or_zero
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction, Tangent, or_zero
 
 
 @factor_rule.register(pm.Dirichlet.rv_type)

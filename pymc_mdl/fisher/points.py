@@ -12,11 +12,11 @@ from pytensor.graph.traversal import toposort
 
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.labelled import as_floats
-from pymc_mdl.graph.axes import parameter_values
-from pymc_mdl.graph.batched import evaluate
-from pymc_mdl.graph.coordinates import Coordinates, support_transforms
-from pymc_mdl.graph.description import FreeVariable, ModelDescription
-from pymc_mdl.graph.tangents import substitute
+from pymc_mdl.model.axes import parameter_values
+from pymc_mdl.model.coordinates import Coordinates, support_transforms
+from pymc_mdl.model.description import FreeVariable, ModelDescription
+from pymc_mdl.tensor.batched import evaluate
+from pymc_mdl.tensor.tangents import substitute
 
 
 def checked_point(

@@ -5,11 +5,6 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
-from pymc.distributions.distribution import _support_point
-from pymc.distributions.shape_utils import _change_dist_size
-from pymc.distributions.transforms import _default_transform
-from pymc.distributions.truncated import _truncated
-from pymc.logprob.abstract import _icdf, _logccdf, _logcdf, _logprob
 from pytensor.graph.basic import Variable
 
 from pymc_mdl.core import packing
@@ -17,8 +12,8 @@ from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import is_custom, support_ndim
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction
 
 type FactorRule = Callable[[Any, ObservedVariable, Direction], Variable | None]
 
@@ -31,9 +26,7 @@ def factor_rule(op: Any, observed: ObservedVariable, direction: Direction) -> Va
     return factor_from_score(observed, direction)
 
 
-# A CustomDist, or a distribution defined in a notebook, is known only through these.
-packing.dispatchers += [factor_rule, _logprob, _logcdf, _logccdf, _icdf, _truncated]
-packing.dispatchers += [_support_point, _change_dist_size, _default_transform]
+packing.dispatchers.append(factor_rule)
 
 
 def information_factor(observed: ObservedVariable, direction: Direction) -> Variable | None:
@@ -45,7 +38,7 @@ def information_factor(observed: ObservedVariable, direction: Direction) -> Vari
     if observed.joined is not observed.value and support_ndim(observed.rv):
         raise UnsupportedModelError(
             f"Some observations of {observed.name!r} are only partly missing. Drop those rows. "
-            + instead("evidence", "loo")
+            + instead("evidence", "LOO")
         )
     return factor_of(observed.rv, observed, direction)
 

@@ -9,8 +9,8 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import side_by_side
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction
 
 
 @factor_rule.register(RandomWalkRV)

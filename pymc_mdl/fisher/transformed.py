@@ -15,8 +15,8 @@ from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import is_distribution, op_of, scalar_op_of, unwrapped, written_out
 from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, values_and_slopes
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.tangents import Direction
 
 _ONE_TO_ONE = ps.Add | ps.Sub | ps.Neg | ps.Mul | ps.TrueDiv | ps.Exp | ps.Log | ps.Sigmoid
 

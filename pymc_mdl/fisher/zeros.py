@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.mixture import MixtureRV, _HurdleRV
+from pymc.distributions.mixture import MixtureRV
 from pytensor.graph.basic import Constant, Variable
 
 from pymc_mdl.fisher.counts import complement
@@ -15,8 +15,9 @@ from pymc_mdl.fisher.fallback import factor_from_score
 from pymc_mdl.fisher.parts import parameters, unbroadcast, untruncated
 from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, leaves_certainty, side_by_side, values_and_slopes
-from pymc_mdl.graph.description import ObservedVariable
-from pymc_mdl.graph.tangents import Direction, chain, or_zero
+from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.model.private import HurdleRV
+from pymc_mdl.tensor.tangents import Direction, chain, or_zero
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _two_parts(
     )
 
 
-@factor_rule.register(_HurdleRV)
+@factor_rule.register(HurdleRV)
 def _hurdle(op: Any, observed: ObservedVariable, direction: Direction) -> Variable | None:
     weights, _, rest = parameters(observed.rv)
     if rest.dtype.startswith("float"):

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from pymc_mdl.core.errors import ArgumentError
-from pymc_mdl.graph.reading import marked_as_design
+from pymc_mdl.model.reading import marked_as_design
 from pymc_mdl.models.inputs import as_range, is_number
 from pymc_mdl.models.stimuli import Task, read_task
 

@@ -18,7 +18,7 @@ from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
 from pymc_mdl.core.labelled import Labelled
 from pymc_mdl.core.labels import AS_GIVEN, Axis, Order, as_label, listing, to_coords
 from pymc_mdl.core.totals import check_no_margin, check_no_total
-from pymc_mdl.graph.reading import marked_as_design
+from pymc_mdl.model.reading import marked_as_design
 from pymc_mdl.models.inputs import (
     as_counts,
     as_numbers,

@@ -4,12 +4,15 @@ Each coordinate is placed in turn between the limits that the earlier ones leave
 is (0, 1) between two limits, (0, ∞) from a single limit, and the real line without one.
 """
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.sparse.csgraph import shortest_path
+from scipy.special import expit, logit
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,20 @@ class Limits:
         return np.vstack([self.matrix != 0, *(m.parents | own[m.positions] for m in self.moving)])
 
 
+class Frame(NamedTuple):
+    """Axes for the real sides: a box point's entries there are ``root @ (plain - origin)``."""
+
+    origin: np.ndarray
+    root: np.ndarray
+    """Upper triangular, with a positive diagonal."""
+
+
 class Placed(NamedTuple):
     theta: np.ndarray
     """(all coordinates, point)."""
     slopes: np.ndarray
-    """(all coordinates, box side, point or 1); the identity's columns unless asked for."""
+    """(all coordinates, box side, point or 1); unless asked for, columns that leave the rest to
+    `log_jacobian`."""
     log_jacobian: np.ndarray
     """-inf where the earlier coordinates left no room."""
 
@@ -56,6 +68,8 @@ class Chart:
     """The map for the coordinates at `positions`. All others stay at `reference`."""
 
     def __init__(self, limits: Limits, positions: np.ndarray, reference: np.ndarray) -> None:
+        self.frame: Frame | None = None
+        self._axes = np.empty((0, 0))
         self.limits, self.positions, self.reference = limits, positions, reference
         own = (limits.matrix[:, positions] != 0).any(1)
         self.lower, self.upper, matrix, offset = _close_orders(
@@ -86,6 +100,7 @@ class Chart:
         self.dependent = sorted({*self.linear, *self.moving})
         self.bounded = self.has_lower & self.has_upper
         self.real = ~self.has_lower & ~self.has_upper
+        self.half_line = ~self.bounded & ~self.real
         self.box_lower = np.where(self.real, -np.inf, 0.0)
         self.box_upper = np.where(self.bounded, 1.0, np.inf)
         with np.errstate(invalid="ignore"):
@@ -98,8 +113,33 @@ class Chart:
     def size(self) -> int:
         return len(self.positions)
 
-    def with_limits(self, limits: Limits) -> "Chart":
-        return Chart(limits, self.positions, self.reference)
+    def framed(self, frame: Frame | None) -> "Chart":
+        chart = copy.copy(self)
+        if frame is not None:
+            chart.frame, chart._axes = frame, solve_triangular(frame.root, np.eye(len(frame.root)))
+        return chart
+
+    def from_plain(self, x: np.ndarray) -> np.ndarray:
+        """Box points of the same chart without a frame, in this one's coordinates."""
+        if self.frame is not None:
+            x = x.copy()
+            x[self.real] = self.frame.root @ (x[self.real] - self.frame.origin)
+        return x
+
+    def unconstrained(self, x: np.ndarray) -> np.ndarray:
+        s = x.copy()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            s[self.bounded] = logit(x[self.bounded])
+            s[self.half_line] = np.log(x[self.half_line])
+        return s
+
+    def constrained(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The box point for unconstrained `s`, and dx/ds."""
+        x, slope = s.copy(), np.ones_like(s)
+        x[self.bounded] = expit(s[self.bounded])
+        slope[self.bounded] = x[self.bounded] * expit(-s[self.bounded])
+        x[self.half_line] = slope[self.half_line] = np.exp(s[self.half_line])
+        return x, slope
 
     def embed(self, own: np.ndarray) -> np.ndarray:
         """The whole of θ, from this chart's own coordinates."""
@@ -111,10 +151,14 @@ class Chart:
 
     def place(self, x: np.ndarray, with_slopes: bool = False) -> Placed:
         """θ for points `x` of the box, which has shape (side, point)."""
-        theta = self.embed(self.origin[:, None] + self.stretch[:, None] * x)
+        own = self.origin[:, None] + self.stretch[:, None] * x
         count = x.shape[1] if with_slopes and self.dependent else 1
-        slopes = np.zeros((len(theta), self.size, count))
+        slopes = np.zeros((len(self.reference), self.size, count))
         slopes[self.positions, np.arange(self.size)] = self.stretch[:, None] if with_slopes else 1
+        if self.frame is not None:
+            own[self.real] = self.frame.origin + self._axes @ x[self.real]
+            slopes[np.ix_(self.positions[self.real], self.real)] = self._axes[..., None]
+        theta = self.embed(own)
         widths = np.where(self.bounded, np.maximum(self.stretch, 0), 1)
         with np.errstate(divide="ignore", invalid="ignore"):
             log_jacobian = np.full(x.shape[1], np.log(widths).sum())
@@ -150,7 +194,7 @@ class Chart:
                     )
                 else:
                     x[j] = own[j] - low if self.has_lower[j] else high - own[j]
-        return x
+            return self.from_plain(x)
 
     def contains(self, theta: np.ndarray) -> np.ndarray:
         x = self.locate(theta)

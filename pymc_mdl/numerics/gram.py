@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import numpy as np
 
-RANK_TOLERANCE = 1e-10
 SMALL = 16
 """Up to this many parameters, NumPy's loops along the points beat LAPACK's calls for each."""
 
@@ -51,6 +50,20 @@ def solve_each(systems: np.ndarray, targets: np.ndarray) -> np.ndarray:
         x[j] -= np.einsum("mp,m...p->...p", lower[j + 1 :, j], x[j + 1 :])
         x[j] /= lower[j, j]
     return x
+
+
+def least_squares(columns: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The coefficients of `targets` on `columns` at each point, by modified Gram-Schmidt's QR."""
+    size, work = columns.shape[1], np.concatenate([columns, targets], axis=1)
+    upper = np.zeros((size, *work.shape[1:]))
+    for j in range(size):
+        products = np.einsum("rp,rip->ip", work[:, j], work[:, j:])
+        upper[j, j:] = products / products[0]
+        work[:, j + 1 :] -= work[:, j, None] * upper[j, j + 1 :]
+    solved = upper[:, size:]
+    for j in reversed(range(size)):
+        solved[:j] -= upper[:j, j, None] * solved[j]
+    return solved
 
 
 def log_volume(factor: np.ndarray) -> np.ndarray:
@@ -104,8 +117,3 @@ def singular_values(factor: np.ndarray) -> np.ndarray:
     """(point, parameter), in falling order, whatever the parameters' units."""
     values = np.linalg.svd(unit_columns(factor), compute_uv=False)
     return np.pad(values, ((0, 0), (0, factor.shape[1] - values.shape[1])))
-
-
-def generic_rank(values: np.ndarray) -> int:
-    """The rank that the best-conditioned tenth of the points shows."""
-    return int((np.quantile(values, 0.9, axis=0) > RANK_TOLERANCE).sum())

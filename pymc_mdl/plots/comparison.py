@@ -5,21 +5,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pymc_mdl.comparison.ranking import NATS, VALUE_COLUMNS, losses, unsound_in
-from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.ranking import unsound_in
+from pymc_mdl.comparison.registry import CRITERIA, PREFERRED
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.plots.canvas import Canvas, inches, wrapped
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
-COMPLEXITIES = {"fia": "complexity", "nml": "nml_complexity"}
-NEEDED = (
-    *("log_lik", "fia_se", "nml_se", "evidence_se", "dse", "unsound"),
-    *COMPLEXITIES.values(),
-    *VALUE_COLUMNS.values(),
-    *(f"{criterion}_weight" for criterion in LABELS),
-)
+NEEDED = ("log_lik", "dse", "unsound", *(x for c in CRITERIA.values() for x in c.own_columns))
 
 
 def plot_compare(
@@ -48,7 +42,7 @@ def plot_compare(
     >>> mdl.plot_compare(mdl.compare(models)).savefig("compare.png")
     """
     _check(table)
-    criteria = [c for c in LABELS if table[VALUE_COLUMNS[c]].notna().any()]
+    criteria = [c for c in CRITERIA if table[CRITERIA[c].column].notna().any()]
     if not criteria:
         raise ArgumentError("The table has no value to draw. Its notes say why.")
     canvas, names = Canvas(backend), wrapped(list(table.index))
@@ -56,7 +50,7 @@ def plot_compare(
     panels = ["parts"] * bool(split) + criteria
     widths = [3.0 if panel == "parts" else 1.35 for panel in panels]
     caption = ["Nats behind each criterion's best model, ± 1 standard error. Lower is better."]
-    if any(unsound_in(table, criterion).any() for criterion in criteria):
+    if any(unsound_in(table, CRITERIA[criterion]).any() for criterion in criteria):
         caption.append("* Unsound: see the table's notes.")
     collection = canvas.open(
         {"panel": panels},
@@ -71,7 +65,9 @@ def plot_compare(
     for panel in panels:
         target = collection.get_target("panels", {"panel": panel})
         if panel in behind:
-            _draw_criterion(canvas, panel, *behind[panel], unsound_in(table, panel), reach, target)
+            _draw_criterion(
+                canvas, panel, *behind[panel], unsound_in(table, CRITERIA[panel]), reach, target
+            )
         elif split:
             _draw_parts(canvas, table, split, target)
         shown = panel == panels[0] or "col_wrap" in pc_kwargs
@@ -96,8 +92,8 @@ def _criterion_to_split(table: pd.DataFrame) -> str | None:
     """Whichever of NML and FIA is sound for more models, or else has a value for more."""
     counts = {
         c: (table[f"{c}_weight"].count(), c == table.attrs.get("rank_by"), table[c].count())
-        for c in ("nml", "fia")
-        if table[c].count()
+        for c in PREFERRED
+        if CRITERIA[c].complexity and table[c].count()
     }
     return max(counts, key=counts.__getitem__, default=None)
 
@@ -108,7 +104,7 @@ def _finite(values: pd.Series) -> pd.Series:
 
 def _behind(table: pd.DataFrame, criterion: str) -> tuple[pd.Series, pd.Series]:
     """Each model's loss less the best one's, in nats, and the standard error of that."""
-    loss = losses(table, criterion)
+    loss = CRITERIA[criterion].losses(table)
     best = int(np.nanargmin(loss))
     se = pd.Series(np.nan, table.index)
     if criterion == "loo" and table["dse"].iloc[best] == 0:
@@ -145,16 +141,16 @@ def _draw_criterion(
         draw.text(gap, 0.3 - row, text + "*" * doubted, target, size=8, horizontal_align=side)
     draw.xlim((-0.1 * reach, 1.1 * reach), target)
     draw.xlabel("nats", target)
-    draw.title(LABELS[criterion] + " / 2" * (NATS[criterion] == 0.5), target)
+    draw.title(CRITERIA[criterion].label + " / 2" * (CRITERIA[criterion].nats == 0.5), target)
 
 
 def _draw_parts(canvas: Canvas, table: pd.DataFrame, criterion: str, target: Any) -> None:
     # Constants of the likelihood can dwarf every difference, so misfit starts at the best fit.
     draw, misfits = canvas.draw, table["log_lik"].max() - table["log_lik"]
-    totals = misfits + table[COMPLEXITIES[criterion]]
+    totals = misfits + table[CRITERIA[criterion].complexity]
     low, high = min(0, _finite(totals).min()), max(1, _finite(totals).max(), _finite(misfits).max())
     span = high - low
-    rows = zip(misfits, totals, unsound_in(table, criterion), strict=True)
+    rows = zip(misfits, totals, unsound_in(table, CRITERIA[criterion]), strict=True)
     for row, (misfit, total, doubted) in enumerate(rows):
         if np.isfinite(misfit):
             canvas.box((0, misfit), (-row - 0.3, 0.3 - row), target, color=canvas.blue)
@@ -175,4 +171,4 @@ def _draw_parts(canvas: Canvas, table: pd.DataFrame, criterion: str, target: Any
         draw.text(x, 0.68, f"■ {part}", target, color=color, size=9, horizontal_align="left")
     draw.xlim((low, high + 0.5 * span), target)
     draw.xlabel("nats beyond the best fit", target)
-    draw.title(f"Parts of {LABELS[criterion]}", target)
+    draw.title(f"Parts of {CRITERIA[criterion].label}", target)

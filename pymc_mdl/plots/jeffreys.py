@@ -13,9 +13,9 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.fit import Fit, estimate_fit
-from pymc_mdl.criteria.geometry.analysis import Analysis
 from pymc_mdl.criteria.volume import DEFAULT_TOL, Volume, estimate_volume
-from pymc_mdl.graph.bounds import Bounds
+from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.plots.canvas import Canvas, wrapped
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pymc_mdl.comparison.ranking import NATS
 from pymc_mdl.comparison.recovery import Recovery
-from pymc_mdl.comparison.scores import LABELS
+from pymc_mdl.comparison.registry import CRITERIA
 from pymc_mdl.comparison.ties import margin
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.plots.canvas import Canvas, inches, wrapped
@@ -57,7 +56,9 @@ def plot_recovery(
     canvas, count = Canvas(backend), result.differences.sizes["dataset"]
     caption = [f"Per cent of {count} data sets from each generator that each model wins."]
     if not present.all():
-        caption.append(f"No value for {', '.join(LABELS[c] for c in present.index[~present])}.")
+        caption.append(
+            f"No value for {', '.join(CRITERIA[c].label for c in present.index[~present])}."
+        )
     if failed := int(result.failures.sum()):
         caption.append(f"{failed} of {count * len(names) ** 2} fits failed.")
     width, height = max(2.7, 0.36 * len(names)), max(1.7, 0.38 * len(names))
@@ -71,7 +72,10 @@ def plot_recovery(
         ),
         caption=[" ".join(caption)],
     )
-    leads = {c: _leads(result.differences.sel(criterion=c).values) * abs(NATS[c]) for c in criteria}
+    leads = {
+        c: _leads(result.differences.sel(criterion=c).values) * abs(CRITERIA[c].nats)
+        for c in criteria
+    }
     edges = _edges(np.arcsinh(list(leads.values())))
     for criterion in criteria:
         matrix, histograms = targets = [
@@ -81,7 +85,7 @@ def plot_recovery(
         _draw_rates(canvas, result.rates.sel(criterion=criterion).values, matrix)
         columns, labels = list(range(len(names))), [canvas.literal(name) for name in names]
         canvas.draw.xticks(columns, labels, matrix, rotation=0 if upright else 90)
-        canvas.draw.title(LABELS[criterion], matrix)
+        canvas.draw.title(CRITERIA[criterion].label, matrix)
         errors = [se.get(criterion, 0.0) for se in result.diagnostics.get("se", {}).values()]
         tie = float(margin(*sorted([0.0, 0.0, *errors])[-2:]))
         _draw_leads(canvas, leads[criterion], tie, edges, histograms)

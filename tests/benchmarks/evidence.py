@@ -15,8 +15,8 @@ from scipy import special, stats
 
 from pymc_mdl.criteria.evidence import evidence
 from tests.benchmarks.peers import has_r_package, run_r
-from tests.evidence import cases
-from tests.evidence.traces import trace_of
+from tests.criteria.evidence import cases
+from tests.criteria.evidence.traces import trace_of
 
 DRAWS = 4000
 PEER = """

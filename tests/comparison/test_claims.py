@@ -12,9 +12,8 @@ from scipy import stats
 from scipy.special import xlogy
 
 import pymc_mdl as mdl
-from pymc_mdl.comparison import scores
 from pymc_mdl.comparison.ties import ranks
-from pymc_mdl.criteria import volume
+from pymc_mdl.criteria import fia
 from tests import reference_models as ref
 from tests.comparison.test_table import rate_model, trace_of
 from tests.reference_models import model_of
@@ -56,6 +55,7 @@ def test_scan_gives_a_tie_to_the_smaller_size():
         assert [curve.best for curve in curves] == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_loo_from_other_draws_ties_and_its_error_covers():
     y = np.array([3, 7, 6, 5, 4, 6])
     model, rng = rate_model(1, 1, y)[0], np.random.default_rng(0)
@@ -97,8 +97,8 @@ def test_a_failed_estimate_is_in_no_export():
 
 
 def test_a_failed_volume_is_withdrawn_with_its_complexity(monkeypatch):
-    estimate = scores.estimate_fia
-    monkeypatch.setattr(scores, "estimate_fia", lambda *a: replace(estimate(*a), sound=False))
+    estimate = fia.estimate_volume
+    monkeypatch.setattr(fia, "estimate_volume", lambda *a: replace(estimate(*a), sound=False))
     table = mdl.compare({"m": ref.binomial()}, criteria=["fia", "nml"], rank_by="fia")
     assert table.filter(regex="^fia|^complexity|rank").isna().all(axis=None)
     assert "2.57" in table.at["m", "notes"] and table.at["m", "nml"] > 0
@@ -185,7 +185,7 @@ def test_mirror_images_share_the_data_sets_that_they_fit_alike():
 @pytest.mark.slow
 def test_recovery_errors_count_the_error_of_the_complexities(monkeypatch):
     """A complexity with a known error, which no number of data sets can average away."""
-    heads, integrate = np.arange(401), volume.estimate_volume
+    heads, integrate = np.arange(401), fia.estimate_volume
     gain = xlogy(heads, heads / 200) + xlogy(400 - heads, 2 - heads / 200)
     truth = stats.binom.pmf(heads, 400, 0.56) @ (gain > ref.binomial_complexity(400))
     noise = np.random.default_rng(0)
@@ -194,7 +194,7 @@ def test_recovery_errors_count_the_error_of_the_complexities(monkeypatch):
         exact = integrate(*arguments)
         return replace(exact, value=exact.value + noise.normal(0, 0.3), se=0.3 * bool(exact.k))
 
-    monkeypatch.setattr(volume, "estimate_volume", noisy)
+    monkeypatch.setattr(fia, "estimate_volume", noisy)
     models = {"free": ref.binomial(400, 1), "fair": ref.binomial_with(lambda: 0.5, 400, 1)}
     point = {"free": {"p": 0.56}}
     runs = [

@@ -12,7 +12,7 @@ from scipy import stats
 import pymc_mdl as mdl
 from pymc_mdl import errors
 from pymc_mdl.criteria import volume
-from pymc_mdl.graph.batched import Program
+from pymc_mdl.tensor.batched import Program
 from tests import reference_models as ref
 from tests.reference_models import model_of
 

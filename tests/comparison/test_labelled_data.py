@@ -12,8 +12,8 @@ import pymc_mdl as mdl
 from pymc_mdl.comparison.datasets import read_datasets
 from pymc_mdl.comparison.inputs import read_entrants
 from pymc_mdl.core.errors import DataError
-from pymc_mdl.graph.new_data import with_data
-from pymc_mdl.graph.reading import read_model
+from pymc_mdl.model.new_data import with_data
+from pymc_mdl.model.reading import read_model
 
 COORDS = {"item": ["old", "new"], "lag": [1, 4]}
 Y = xr.DataArray([[18, 12], [3, 7]], COORDS)

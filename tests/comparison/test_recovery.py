@@ -11,7 +11,7 @@ from scipy.special import xlogy
 
 import pymc_mdl as mdl
 from pymc_mdl import errors
-from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.geometry.fitter import Fitter
 from tests import reference_models as ref
 from tests.reference_models import binomial_complexity, model_of
 

@@ -14,7 +14,7 @@ from scipy import stats
 import pymc_mdl as mdl
 from pymc_mdl import errors
 from pymc_mdl.comparison import inputs
-from pymc_mdl.graph.batched import Program
+from pymc_mdl.tensor.batched import Program
 from tests import reference_models as ref
 from tests.reference_models import model_of
 
@@ -170,12 +170,16 @@ def regressions(family):
     return {"null": model_of(lambda: body(False)), "slope": model_of(lambda: body(True))}
 
 
-@pytest.mark.parametrize("family", ["linear", "logistic"])
-def test_regressions_get_a_full_table(family):
+@pytest.mark.parametrize(("family", "criterion"), [("linear", "evidence"), ("logistic", "nml")])
+def test_regressions_are_ranked(family, criterion):
     table = mdl.compare(regressions(family), random_seed=0)
-    assert table.index[0] == "slope" and table.attrs["rank_by"] == "evidence"
-    assert table[["k", "log_lik", "fia", "log_evidence", "elpd_loo", "bic"]].notna().all(axis=None)
-    assert np.isnan(table.at["slope", "fia_weight"]) and "cut" in table.at["slope", "notes"]
+    assert table.index[0] == "slope" and table.attrs["rank_by"] == criterion
+    assert table[["k", "log_lik", "log_evidence", "elpd_loo", "bic"]].notna().all(axis=None)
+    assert (
+        table["fia"].isna().all()
+        == ("bounds=" in table.at["slope", "notes"])
+        == (family == "linear")
+    )
 
 
 def test_bounds_make_fia_sound_for_continuous_data():

@@ -1,5 +1,6 @@
 """FIA's complexity against closed forms, published values and independent integration."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -72,7 +73,6 @@ def test_every_way_to_write_one_rate(name):
     result = check(binomial_with(ONE_RATE[name]), binomial_complexity(10), k=1)
     assert result.value == pytest.approx(2.5745, abs=0.03)
     assert result.log_likelihood == pytest.approx(stats.binom.logpmf(2, 10, 0.2), abs=1e-6)
-    assert not result.region.cut
 
 
 @pytest.mark.parametrize("how", ["transform", "potential", "bounds"])
@@ -217,42 +217,35 @@ def normal_model():
 def test_bounds_make_an_infinite_volume_finite():
     expected = np.log(20 * np.sqrt(2) * 8 * 9.75) - LOG_2PI
     result = check(normal_model(), expected, bounds={"m": (-3, 5), "s": (0.1, 4)})
-    assert result.region.cut == () and result.region.limits["s"] == (0.1, 4)
+    assert result.region.limits["s"] == (0.1, 4)
 
 
-def test_cut_at_the_prior_quantiles():
-    def volume(tail):
-        return np.log(2 * stats.norm.isf(tail, scale=10) / stats.halfnorm.ppf(tail, scale=5))
-
-    result = check(normal_model(), np.log(20 * np.sqrt(2)) + volume(1e-3) - LOG_2PI)
-    assert result.region.cut == ("m", "s") and result.region.limits["s"][1] == np.inf
-    assert result.region.cut_shift == pytest.approx(volume(1e-4) - volume(1e-3), abs=0.03)
-
-
-def test_cut_at_an_edge_and_on_both_sides():
-    edge = model_of(lambda: pm.Exponential("y", uniform("rate", 0, 9), observed=abs(Y)))
-    check(edge, np.log(np.sqrt(20) * np.log(1000)) - LOG_2PI / 2)
-    both = model_of(lambda: pm.Exponential("y", pm.LogNormal("rate"), observed=abs(Y)))
-    check(both, np.log(np.sqrt(20) * 2 * stats.norm.isf(1e-3)) - LOG_2PI / 2)
-
-
-def test_cut_is_widened_to_hold_the_fit():
-    model = model_of(lambda: pm.Normal("y", pm.Normal("m"), 1, observed=Y + 500))
-    width = Y.mean() + 500 + stats.norm.isf(1e-3)
-    result = check(model, np.log(np.sqrt(20) * width) - LOG_2PI / 2)
-    assert result.log_likelihood == pytest.approx(stats.norm.logpdf(Y, Y.mean()).sum())
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [
+        (lambda: pm.Normal("y", pm.Normal("m"), pm.HalfNormal("s"), observed=Y), "ms"),
+        (lambda: pm.Normal("y", uniform("m"), uniform("s"), observed=Y), "s"),
+        (lambda: pm.Normal("y", 0, pt.exp(pm.Normal("s", 0, 1000)), observed=Y), "s"),
+        (lambda: pm.Exponential("y", uniform("r", 0, 9), observed=abs(Y)), "r"),
+        (lambda: pm.Poisson("y", pt.exp(pm.Normal("b", 0, 100) * Y), observed=Y > 0), "b"),
+        (lambda: pm.Bernoulli("y", 0.5 + pt.sin(pm.Normal("w") * Y) / 3, observed=Y > 0), "w"),
+    ],
+)
+def test_an_infinite_volume_names_the_parameters_to_bound(body, names):
+    example = ", ".join(f'"{name}": (low, high)' for name in names)
+    with pytest.raises(mdl.errors.InfiniteVolumeError, match=re.escape(f"bounds={{{example}}}")):
+        mdl.fia(model_of(body))
 
 
-def test_separated_logistic_regression_is_fitted_within_its_cut():
+@pytest.mark.parametrize("width", [0.01, 1, 1000])
+def test_a_finite_volume_is_whole_whatever_the_priors_width(width):
     x = np.linspace(-0.2, 0.2, 30)
-    model = model_of(lambda: pm.Bernoulli("y", logit_p=pm.Normal("b") * x, observed=x > 0))
-    edge = stats.norm.isf(1e-3)
-    density = lambda b: np.sqrt(x**2 @ stats.logistic.pdf(b * x))  # noqa: E731
-    result = check(model, np.log(integrate.quad(density, -edge, edge)[0]) - LOG_2PI / 2)
-    assert result.log_likelihood == pytest.approx(
-        stats.logistic.logcdf(edge * abs(x)).sum(), abs=1e-3
+    model = model_of(
+        lambda: pm.Bernoulli("y", logit_p=pm.Normal("b", 0, width) * x, observed=x > 0)
     )
-    assert mdl.mle(model).log_likelihood == pytest.approx(result.log_likelihood)
+    density = lambda b: np.sqrt(x**2 @ stats.logistic.pdf(b * x))  # noqa: E731
+    result = check(model, np.log(2 * integrate.quad(density, 0, 1e4, limit=200)[0]) - LOG_2PI / 2)
+    assert result.log_likelihood == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -322,7 +315,6 @@ def test_three_factor_flmp_equals_its_identified_form():
         )
     )
     expected = mdl.fia(identified, tol=0.005, bounds={"b": (-60, 60)}, random_seed=0)
-    assert not expected.region.cut
     check(mdl.models.flmp(n=1, factors=(2, 2, 3)), expected.complexity, 5, 2 * expected.se)
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, stats
 
 import pymc_mdl as mdl
-from pymc_mdl.criteria.geometry.fitter import Fitter
+from pymc_mdl.geometry.fitter import Fitter
 from tests import reference_models as ref
 from tests.fitting import CASES, our_fits, scipy_fit, simulated
 from tests.reference_models import model_of

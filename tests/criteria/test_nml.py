@@ -183,13 +183,13 @@ def test_continuous_data_and_too_much_work():
         mdl.nml(ref.conjoint_recognition(), tol=1e-5)
 
 
-def test_says_how_far_the_value_moves_with_the_cut():
-    def exact(tail):
-        totals = np.arange(200)
-        return np.log(stats.poisson.pmf(totals, np.minimum(totals, -3 * np.log(tail))).sum())
-
+def test_unbounded_counts_need_a_finite_volume():
     model = model_of(lambda: pm.Poisson("y", pm.Exponential("rate", 1), observed=[1, 2, 0]))
-    result = mdl.nml(model, random_seed=0)
-    assert result.complexity == pytest.approx(exact(1e-3), abs=0.03)
-    assert result.region.cut_shift == pytest.approx(exact(1e-4) - exact(1e-3), abs=0.05)
-    assert "moving the cut" in result.notes[-1]
+    with pytest.raises(errors.InfiniteVolumeError, match="rate"):
+        mdl.nml(model)
+
+
+def test_finite_outcomes_need_no_verdict_on_the_volume():
+    """The volume is infinite, since the probability winds for ever."""
+    model = model_of(lambda: pm.Binomial("y", 10, 0.5 + pt.sin(pm.Normal("w")) / 2, observed=3))
+    assert mdl.nml(model).complexity == pytest.approx(1.5391, abs=1e-3)

@@ -50,7 +50,7 @@ def decay(seed, form):
 @pytest.mark.parametrize("seed", range(3))
 def test_complexity_does_not_depend_on_the_form(seed, form):
     plain, other = (mdl.fia(decay(seed, f), tol=0.003, random_seed=seed) for f in ("plain", form))
-    assert other.k == 2 and not other.region.cut
+    assert other.k == 2
     assert abs(other.complexity - plain.complexity) < 4 * np.hypot(plain.se, other.se)
     if form != "trials":
         assert other.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-6)

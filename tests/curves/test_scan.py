@@ -85,8 +85,13 @@ def test_higher_evidence_is_better():
 
 
 def test_unsound_criterion_warns():
+    def build(size):
+        with pm.Model() as model:
+            pm.Normal("y", pm.Uniform("m", shape=size)[np.arange(4) % size], observed=[0, 1, 0, 1])
+        return model
+
     with pytest.warns(UnsoundEstimateWarning, match="fia is not sound"):
-        scan(polynomial, [0, 1], criterion="fia", random_seed=0)
+        assert scan(build, [1, 2], criterion="fia").table["unsound"].tolist() == ["fia", "fia"]
 
 
 def test_criterion_missing_at_every_size():

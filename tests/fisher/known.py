@@ -7,8 +7,8 @@ import pymc as pm
 from scipy import integrate
 
 from pymc_mdl.fisher import fisher_information
-from pymc_mdl.graph.reading import read_model
-from pymc_mdl.graph.tangents import Direction
+from pymc_mdl.model.reading import read_model
+from pymc_mdl.tensor.tangents import Direction
 
 
 def model_of(distribution, point, observed=1):

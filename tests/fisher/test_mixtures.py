@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 import pytest
 
 from pymc_mdl.fisher.mixtures import has_free_components, is_mixture
-from pymc_mdl.graph.reading import read_model
+from pymc_mdl.model.reading import read_model
 
 normal, binomial = pm.Normal.dist, pm.Binomial.dist
 X = np.array([0.0, 1.0, 3.0])

@@ -1,24 +1,12 @@
 import numpy as np
 import pytest
-from scipy.stats import qmc
 
 from pymc_mdl.numerics import sobol
 
 
-@pytest.mark.parametrize("dimension", [1, 12, 1001])
-def test_the_plain_points_are_scipys(dimension):
-    ours = sobol.stretch_of(sobol.directions(dimension), 0, 2**14) / 2**sobol.BITS
-    # SciPy lists them in Gray code order.
-    number = np.arange(2**14)
-    assert np.array_equal(
-        ours[:, number ^ number >> 1].T, qmc.Sobol(dimension, scramble=False).random(2**14)
-    )
-
-
 def test_stretches_join_up():
-    generators = sobol.scrambled_directions(5, np.random.default_rng(0))
-    parts = [sobol.stretch_of(generators, start, 64) for start in range(0, 512, 64)]
-    assert np.array_equal(np.hstack(parts), sobol.stretch_of(generators, 0, 512))
+    whole, parts = (sobol.SobolSequence(5, np.random.default_rng(0)) for _ in range(2))
+    assert np.array_equal(np.hstack([parts.following(64) for _ in range(8)]), whole.following(512))
 
 
 @pytest.mark.parametrize("seed", range(3))

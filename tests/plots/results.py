@@ -3,10 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.comparison.inputs import CRITERIA
 from pymc_mdl.comparison.ranking import ranked_table
 from pymc_mdl.comparison.recovery import Recovery
+from pymc_mdl.comparison.registry import CRITERIA
 from pymc_mdl.comparison.scores import Scores
+from pymc_mdl.core.estimate import Estimate
 
 AWKWARD_NAMES = [
     r"$\notacommand$ and $x_$",
@@ -23,14 +24,17 @@ AWKWARD_NAMES = [
 
 
 def scores(log_lik, complexity, unsound=(), **cells):
-    own = {"log_lik": log_lik, "k": 2}
-    if complexity is not None:
-        own |= {"complexity": complexity, "fia": complexity - log_lik, "fia_se": 0.3}
-    return Scores(cells=own | cells, unsound=set(unsound))
+    own = {} if complexity is None else {"fia": Estimate(complexity, cells.get("fia_se", 0.3))}
+    for name, c in CRITERIA.items():
+        if c.column in cells:
+            value = cells[c.column] * c.nats + log_lik if c.is_penalty else cells[c.column]
+            parts = {column: cells[column] for column in c.parts if column in cells}
+            own[name] = Estimate(value, cells.get(c.error, 0), parts=parts)
+    return Scores(own, Estimate(log_lik, parts={"k": 2}), doubted=set(unsound))
 
 
 def table(by_name):
-    return ranked_table(by_name, "auto", CRITERIA)
+    return ranked_table(by_name, "auto", CRITERIA, 1000)
 
 
 def recovery_of(names, differences):

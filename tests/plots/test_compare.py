@@ -11,6 +11,7 @@ from arviz_plots import PlotCollection
 import pymc_mdl as mdl
 from pymc_mdl.comparison.scores import Scores
 from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.plots.canvas import MissingBackendError
 from tests.plots.reading import caption, panel, render, spans, texts
 from tests.plots.results import awkward_table, scores, table
@@ -65,7 +66,7 @@ def test_empty_and_unsound_cells_are_marked_even_after_saving():
 
 
 def test_evidence_alone_and_an_impossible_model():
-    rows = {"a": Scores({"log_evidence": -3.0}), "b": Scores({"log_evidence": -np.inf})}
+    rows = {"a": Scores({"evidence": Estimate(-3.0)}), "b": Scores({"evidence": Estimate(-np.inf)})}
     collection = mdl.plot_compare(table(rows))
     assert collection.viz["panel"].values.tolist() == ["evidence"]
     assert texts(panel(collection, "evidence")) == ["0.0", "infinite"]

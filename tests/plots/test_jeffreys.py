@@ -6,7 +6,7 @@ from scipy import stats
 
 import pymc_mdl as mdl
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
-from tests.plots.reading import caption, panel, render
+from tests.plots.reading import panel, render
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +66,11 @@ def test_a_fit_that_is_absent_or_far_away(many):
     assert panel(far, "p[0, 0]").get_xlim()[1] < 1.1
 
 
-def test_a_cut_is_stated_and_bounds_reach_the_fit():
+def test_an_infinite_volume_is_refused_and_bounds_reach_the_fit():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu"), 1, observed=[2.0, 2.0])
-    assert "mu is cut" in caption(mdl.plot_jeffreys(model, random_seed=1))
+    with pytest.raises(mdl.errors.InfiniteVolumeError):
+        mdl.plot_jeffreys(model)
     axes = panel(mdl.plot_jeffreys(model, bounds={"mu": (-1, 1)}, random_seed=1), "mu")
     assert_follows(axes, stats.uniform(-1, 2))
     assert marked(axes) == pytest.approx([1])

@@ -8,7 +8,6 @@ import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.logprob.abstract import _logprob
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Constant, Variable
@@ -29,9 +28,10 @@ from pymc_mdl.fisher.parts import (
     scalar_op_of,
     tensor_parameters,
 )
-from pymc_mdl.graph.batched import evaluate
-from pymc_mdl.graph.rewriting import without_dims
-from pymc_mdl.graph.tangents import substitute
+from pymc_mdl.model.private import logp_rule
+from pymc_mdl.tensor.batched import evaluate
+from pymc_mdl.tensor.rewriting import without_dims
+from pymc_mdl.tensor.tangents import substitute
 
 type Index = tuple[int | str, ...]
 """For each axis of a tensor, a fixed position or the name of an axis of the observations."""
@@ -59,7 +59,7 @@ class _Choice(RandomVariable):
     name, signature, dtype = "choice", "(p)->()", "int64"
 
 
-@_logprob.register(_Choice)
+@logp_rule.register(_Choice)
 def _choice_logp(op: Any, values: list[Variable], *inputs: Variable, **kwargs: Any) -> Variable:
     p = inputs[-1]
     if p.type.shape[-1] is None:

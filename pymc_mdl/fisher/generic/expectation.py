@@ -13,11 +13,11 @@ from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 
 from pymc_mdl.fisher.generic.landmarks import Anchored
-from pymc_mdl.fisher.generic.quadrature import Integrand, Support, score_moments
-from pymc_mdl.graph.batched import Program
-from pymc_mdl.graph.batched.performed import Kernel, unchecked
-from pymc_mdl.graph.batched.rules import kernel_for
-from pymc_mdl.graph.tangents import Direction, or_zero, substitute
+from pymc_mdl.fisher.generic.quadrature import Integrand, Outcomes, score_moments
+from pymc_mdl.tensor.batched import Program
+from pymc_mdl.tensor.batched.performed import Kernel, unchecked
+from pymc_mdl.tensor.batched.rules import kernel_for
+from pymc_mdl.tensor.tangents import Direction, or_zero, substitute
 
 _POINTS_AT_ONCE = 1024
 _VALUES_AT_ONCE = 2**14
@@ -66,7 +66,7 @@ class ScoreMoments(Op):
         density: Anchored,
         parameters: list[Variable],
         moving: list[Variable],
-        supports: Sequence[Support],
+        supports: Sequence[Outcomes],
     ) -> None:
         self.size, self.supports = len(moving), supports
         one = pt.constant(np.float64(1))
@@ -117,7 +117,7 @@ class ScoreMoments(Op):
                 moments[..., pending] = self._moments_on(support, points[:, pending])
         return moments
 
-    def _moments_on(self, support: Support, points: np.ndarray) -> np.ndarray:
+    def _moments_on(self, support: Outcomes, points: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray(points)
         marks = np.vstack([np.resize(x, points.shape[1]) for x in self.landmarks(*points[:, None])])
         components = [_first_output(staged.at(points)) for staged in self.components]

@@ -18,7 +18,7 @@ _BLOCK = 2**14 // NODES
 """Panels evaluated together: their arrays stay in the processor's cache."""
 
 
-class Support(NamedTuple):
+class Outcomes(NamedTuple):
     """The numbers to sum or integrate over."""
 
     discrete: bool
@@ -35,7 +35,7 @@ class Integrand:
     anchors: np.ndarray
     atoms: np.ndarray
     """Both of shape (landmark, point). A discrete distribution needs no atoms."""
-    support: Support
+    support: Outcomes
 
     def roots(
         self, point: np.ndarray, anchor: np.ndarray, offsets: np.ndarray, log_scale: np.ndarray

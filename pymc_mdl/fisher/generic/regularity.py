@@ -8,7 +8,7 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.fisher.generic.density import ScalarDensity
 from pymc_mdl.fisher.generic.landmarks import Anchored
-from pymc_mdl.graph.batched import Program
+from pymc_mdl.tensor.batched import Program
 
 _NEAR, _NEARER = 1e-60, 1e-120
 _PROBES = 128

@@ -9,11 +9,12 @@ from pymc.distributions.continuous import BoundedContinuous, bounded_cont_transf
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
-from pymc.distributions.transforms import _default_transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor import config
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
+
+from pymc_mdl.model.private import transform_rule
 
 
 def _filled(size: Any, value: TensorVariable) -> TensorVariable:
@@ -99,8 +100,8 @@ class UniformAbove(BoundedContinuous):
         return pt.switch((value >= lower) & (value <= upper), -pt.log(upper - lower), -np.inf)
 
 
-@_default_transform.register(OrderStatisticRV)
-@_default_transform.register(UniformAboveRV)
+@transform_rule.register(OrderStatisticRV)
+@transform_rule.register(UniformAboveRV)
 def _between_bounds(op: Any, rv: TensorVariable) -> Any:
     # The op's inputs are the rng, the size and then the two bounds.
     return bounded_cont_transform(op, rv, bound_args_indices=(2, 3))

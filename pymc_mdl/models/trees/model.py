@@ -13,8 +13,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from pymc_mdl.graph.axes import mark_rival_orders
-from pymc_mdl.graph.reading import marked_as_design
+from pymc_mdl.model.axes import mark_rival_orders
+from pymc_mdl.model.reading import marked_as_design
 from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
 from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_counts
 from pymc_mdl.models.trees.files import Category, read_model_file

@@ -13,7 +13,7 @@ import pytensor.tensor as pt
 
 from pymc_mdl.models.inputs import natural_order
 from pymc_mdl.models.trees.distributions import OrderStatistic, UniformAbove
-from pymc_mdl.models.trees.restrictions import Region
+from pymc_mdl.models.trees.restrictions import Restricted
 
 ORDER_POTENTIAL = "order restrictions"
 # Splitting at the first name lists the parameters in order. Along a longer chain it would crowd
@@ -33,7 +33,7 @@ class _Ranked(NamedTuple):
     above: int
 
 
-def add_priors(names: list[str], region: Region) -> Variables:
+def add_priors(names: list[str], region: Restricted) -> Variables:
     """Add the parameters to the model in context: in sorted order, but each after its bounds."""
     names = sorted(names, key=natural_order)
     ranked: dict[str, _Ranked] = {}
@@ -73,11 +73,11 @@ def add_priors(names: list[str], region: Region) -> Variables:
     return variables
 
 
-def _are_ordered(first: str, second: str, region: Region) -> bool:
+def _are_ordered(first: str, second: str, region: Restricted) -> bool:
     return first in region.below[second] or second in region.below[first]
 
 
-def _connected(names: list[str], region: Region) -> list[list[str]]:
+def _connected(names: list[str], region: Restricted) -> list[list[str]]:
     """Groups with no restriction between them."""
     groups, rest = [], list(names)
     while rest:
@@ -90,7 +90,7 @@ def _connected(names: list[str], region: Region) -> list[list[str]]:
     return groups
 
 
-def _split(group: list[str], region: Region) -> tuple[list[str], str, list[str]] | None:
+def _split(group: list[str], region: Restricted) -> tuple[list[str], str, list[str]] | None:
     """A parameter whose rank is known, between those below and above it."""
     splits = []
     for pivot in sorted(group, key=natural_order):
@@ -103,7 +103,7 @@ def _split(group: list[str], region: Region) -> tuple[list[str], str, list[str]]
     return splits[0] if splits else None
 
 
-def _can_split(group: list[str], region: Region) -> bool:
+def _can_split(group: list[str], region: Restricted) -> bool:
     split = _split(group, region)
     return split is not None and all(
         _can_split(part, region) for side in split[::2] for part in _connected(side, region)
@@ -111,7 +111,7 @@ def _can_split(group: list[str], region: Region) -> bool:
 
 
 def _order_statistics(
-    group: list[str], region: Region, low: Bound, high: Bound
+    group: list[str], region: Restricted, low: Bound, high: Bound
 ) -> dict[str, _Ranked]:
     """A parameter of known rank is Beta distributed, and given it both sides are uniform."""
     split = _split(group, region)

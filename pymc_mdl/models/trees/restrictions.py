@@ -35,7 +35,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Region:
+class Restricted:
     """What is left of the parameter space. `ranges` lists smaller parameters first."""
 
     replaced: dict[str, Term]  # parameters set equal to a free one, or to a number
@@ -57,7 +57,7 @@ class Region:
 
 def read_region(
     restrictions: object, parameters: Collection[str], limits: tuple[float, float]
-) -> Region:
+) -> Restricted:
     relations: list[Relation] = []
     for where, text in _statements(restrictions):
         for relation in _parse(text, where, parameters):
@@ -155,7 +155,7 @@ def _resolve(relation: Relation, replaced: dict[str, Term]) -> list[Term]:
 
 def _apply_orders(
     orders: list[Relation], replaced: dict[str, Term], ranges: dict[str, tuple[float, float]]
-) -> Region:
+) -> Restricted:
     low = {name: ends[0] for name, ends in ranges.items()}
     high = {name: ends[1] for name, ends in ranges.items()}
     below: dict[str, set[str]] = {name: set() for name in ranges}
@@ -193,7 +193,7 @@ def _apply_orders(
                 f"The restrictions and parameter_range need {quote(name)} above {low[name]:g} and "
                 f"below {high[name]:g}. Remove one of them, or fix the parameter with =."
             )
-    return Region(
+    return Restricted(
         replaced,
         ranges={name: (low[name], high[name]) for name in ascending},
         below={name: {x for x in below[name] if high[x] > low[name]} for name in ascending},

@@ -8,14 +8,14 @@ from pymc_mdl.models.errors import ModelFileError
 from pymc_mdl.models.trees.counts import Counts
 from pymc_mdl.models.trees.files import Category, ModelFile
 from pymc_mdl.models.trees.polynomials import evaluate, parameters
-from pymc_mdl.models.trees.restrictions import Region
+from pymc_mdl.models.trees.restrictions import Restricted
 
 _PROBES = 256
 _EXACT = 1e-10
 _ROUNDED = 2e-5  # three times 0.33333 passes for one
 
 
-def check_trees(file: ModelFile, region: Region) -> None:
+def check_trees(file: ModelFile, region: Restricted) -> None:
     points = region.probe(_PROBES)
     for tree, categories in file.trees.items():
         values = np.zeros((len(categories), _PROBES))

@@ -1,0 +1,144 @@
+"""LOO for several models, lined up point by point and compared by ArviZ."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from pymc_mdl.core.arguments import check_choice
+from pymc_mdl.core.errors import MDLError, UnsupportedModelError
+from pymc_mdl.core.estimate import Estimate
+from pymc_mdl.core.progress import progress
+from pymc_mdl.criteria.contest import Contest, Entrant
+from pymc_mdl.criteria.loo.elpd import BY_TRIAL
+from pymc_mdl.criteria.loo.points import LOO_UNITS, check_has_points, points_of
+from pymc_mdl.criteria.loo.smoothing import Pointwise, leave_out
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.same_data import Orders
+from pymc_mdl.posterior.trace import Posterior
+
+COLUMNS = {
+    "se": "elpd_se",
+    "p": "p_loo",
+    "elpd_diff": "elpd_diff",
+    "dse": "dse",
+    "weight": "loo_weight",
+}
+"""ArviZ's columns, and the table's names for them."""
+MOST_STACKED = 200_000
+"""Past this many trials, stacking sees each outcome in proportion to its count."""
+
+type Entries = Mapping[str, tuple[ModelDescription, Posterior]]
+
+
+@dataclass(frozen=True, eq=False)
+class ElpdComparison:
+    unit: str
+    frame: pd.DataFrame | None
+    """ArviZ's comparison of the models whose LOO is sound, unrounded."""
+    results: dict[str, Pointwise]
+    """These include the models whose LOO failed a check."""
+    failed: dict[str, str]
+    notes: tuple[str, ...]
+
+
+def _leave_out_all(
+    entries: Entries, unit: str, orders: Orders
+) -> tuple[dict[str, Pointwise], dict[str, str]]:
+    """The results that can be lined up, and why each other model has none."""
+    results, failed = {}, {}
+    for name, (description, posterior) in entries.items():
+        try:
+            check_has_points(description)
+            results[name] = leave_out(points_of(description, unit), posterior, keep_weights=False)
+        except MDLError as error:
+            failed[name] = str(error)
+    layouts = {name: np.sort(r.points.keys(orders[name])) for name, r in results.items()}
+    finest = max(results, key=lambda name: results[name].points.counts.sum(), default="")
+    for name, layout in layouts.items():
+        if not np.array_equal(layout, layouts[finest]):
+            del results[name]
+            failed[name] = (
+                f"Its likelihood groups the data into other {unit}s than that of {finest!r}, so "
+                "their LOO values are not comparable. Observe the same rows in every model."
+            )
+    return results, failed
+
+
+def _arviz_frame(results: Mapping[str, Pointwise], orders: Orders) -> pd.DataFrame:
+    from arviz_stats import compare
+
+    elpd, pareto_k = {}, {}
+    for name, result in results.items():
+        order = np.argsort(result.points.keys(orders[name]))
+        elpd[name], pareto_k[name] = result.elpd[order], result.pareto_k[order]
+        counts = result.points.counts[order]
+    total = counts.sum()
+    thinned = total > max(MOST_STACKED, len(counts))
+    repeats = np.ceil(counts * MOST_STACKED / total).astype(int) if thinned else counts
+    # Only differences between models are used, and ArviZ's stacking takes exp of each value.
+    best = np.max(list(elpd.values()), axis=0)
+    aligned = {
+        name: dataclasses.replace(
+            result.for_arviz(),
+            elpd_i=xr.DataArray((elpd[name] - best).repeat(repeats)),
+            pareto_k=xr.DataArray(pareto_k[name].repeat(repeats)),
+        )
+        for name, result in results.items()
+    }
+    with warnings.catch_warnings(action="ignore"):
+        frame = compare(aligned, round_to="none")
+    for name in frame.index[1:] if thinned else ():
+        difference = elpd[name] - elpd[frame.index[0]]
+        gap = counts @ difference
+        error = np.sqrt(counts @ (difference - gap / total) ** 2)
+        worse = special.ndtr(-gap / (error + 1e-12))
+        frame.loc[name, ["elpd_diff", "dse", "p_worse"]] = gap, error, worse
+    return frame
+
+
+def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdComparison:
+    """`orders` comes from `check_same_data`."""
+    check_choice("loo_unit", loo_unit, LOO_UNITS)
+    unit = "trial" if loo_unit == "trial" else "observation"
+    results, failed = _leave_out_all(entries, unit, orders)
+    notes: tuple[str, ...] = ()
+    if loo_unit == "auto" and any(result.trials_would_help for result in results.values()):
+        by_trial, failed_by_trial = _leave_out_all(entries, "trial", orders)
+        if by_trial.keys() >= results.keys():
+            unit, results, failed, notes = "trial", by_trial, failed_by_trial, (BY_TRIAL,)
+    redrawn = (name for name in results if entries[name][1].modes.redrawn is not None)
+    notes += tuple(
+        f"The chains of {name!r} missed a mode or gave it the wrong share, so its LOO is from "
+        "fresh draws of all the modes."
+        for name in redrawn
+    )
+    sound = {name: result for name, result in results.items() if not result.problems}
+    frame = _arviz_frame(sound, orders) if sound else None
+    return ElpdComparison(unit, frame, results, failed, notes)
+
+
+def score(entrant: Entrant, contest: Contest) -> Estimate:
+    def compare_all() -> ElpdComparison:
+        entries = {e.name: (e.description, own) for e, own in contest.posteriors().items()}
+        with progress("LOO", None, contest.effort.progressbar):
+            found = compare_elpd(entries, contest.loo_unit, contest.orders)
+        contest.findings |= {"loo_unit": found.unit, "loo": found.frame, "notes": found.notes}
+        return found
+
+    check_has_points(entrant.description)
+    contest.posterior(entrant)
+    found = contest.memo("loo", compare_all)
+    if entrant.name in found.failed:
+        raise UnsupportedModelError(found.failed[entrant.name])
+    own, parts = found.results[entrant.name], {}
+    if found.frame is not None and not own.problems:
+        parts = {new: found.frame.at[entrant.name, old] for old, new in COLUMNS.items()}
+    return Estimate(
+        float(own.points.counts @ own.elpd), own.error, not own.problems, own.problems, parts
+    )

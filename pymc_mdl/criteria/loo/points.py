@@ -1,0 +1,114 @@
+"""What LOO leaves out: whole observations, or single trials of counts.
+
+Trials of one cell that fell in the same category share their predictive density, so they are one
+point with a count.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pytensor.graph.basic import Variable
+
+from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
+from pymc_mdl.model.density import log_density_of
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.observations import ObservedEntries, observations_of
+from pymc_mdl.model.same_data import numbered_entries
+from pymc_mdl.tensor.rewriting import quick_graphs
+
+LOO_UNITS = ("auto", "observation", "trial")
+
+
+@dataclass(frozen=True, eq=False)
+class VariablePoints:
+    """The points of one observed variable."""
+
+    observations: ObservedEntries
+    log_likelihood: Variable
+    counts: np.ndarray
+    """How many times each point occurs; 0 where it is missing."""
+    entries: np.ndarray
+    """The numbers of each point's entries, on a last axis."""
+    failure: np.ndarray
+    """Whether the point is a cell's second outcome, which shares the first one's entry."""
+    by_trial: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    description: ModelDescription
+    unit: str
+    blocks: list[VariablePoints]
+
+    def joined(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """One value a point, on the last axis, from an array for each block."""
+        return np.concatenate(
+            [
+                array[..., block.counts > 0]
+                for array, block in zip(arrays, self.blocks, strict=True)
+            ],
+            axis=-1,
+        )
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.joined([block.counts for block in self.blocks])
+
+    def keys(self, order: np.ndarray) -> np.ndarray:
+        """A number for each point that is the same in every model of the same data."""
+        places = np.append(order, len(order))
+        return self.joined([2 * places[b.entries].min(-1) + b.failure for b in self.blocks])
+
+
+def check_has_points(description: ModelDescription) -> None:
+    if description.potentials_with("likelihood") or not description.observed:
+        raise NoLikelihoodError(
+            "LOO needs a likelihood for each observation, and a Potential gives only their sum. "
+            "Write the likelihood with observed=, as a pm.CustomDist or pm.Censored if need be."
+        )
+
+
+def _whole_observations(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
+    shape = each.point_shape
+    seen = each.seen.reshape(*shape, -1)
+    if (seen.any(-1) != seen.all(-1)).any():
+        raise UnsupportedModelError(
+            f"Some rows of {each.variable.name!r} are partly missing, so LOO has no likelihood "
+            "for them. Observe each pattern of columns as a variable of its own."
+        )
+    counts, entries = seen.all(-1).astype(int), numbers.reshape(*shape, -1)
+    return VariablePoints(
+        each, log_density_of(each.variable), counts, entries, np.zeros(shape, bool)
+    )
+
+
+def _trials(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
+    whole = _whole_observations(each, numbers)
+    counts = each.outcome_counts() * whole.counts[..., None]
+    failure = np.zeros(counts.shape, bool)
+    if counts.shape[-1] == 2:
+        numbers = np.repeat(whole.entries[..., :1], 2, axis=-1)
+        # A cell of one trial is the same point as a Bernoulli observation.
+        failure[..., 1] = counts.sum(-1) > 1
+    return VariablePoints(
+        each, each.outcome_log_likelihood(), counts, numbers[..., None], failure, True
+    )
+
+
+def points_of(description: ModelDescription, unit: str) -> Points:
+    observed = observations_of(description)
+    split = [unit == "trial" and each.trials is not None for each in observed]
+    if unit == "trial" and not any(split) and not any(each.is_single_trial for each in observed):
+        raise UnsupportedModelError(
+            "loo_unit='trial' needs Binomial or Multinomial counts out of a known number of "
+            "trials, and the model has none. Use loo_unit='observation'."
+        )
+    with quick_graphs():
+        blocks = [
+            (_trials if by_trial else _whole_observations)(each, numbers)
+            for each, numbers, by_trial in zip(observed, numbered_entries(observed), split)  # noqa: B905
+            if each.seen.any()
+        ]
+    if not any(block.counts.any() for block in blocks):
+        raise NoLikelihoodError("There is no observation to leave out. Give the model data.")
+    return Points(description, unit, blocks)

@@ -1,0 +1,192 @@
+"""The predictive density of each point that LOO leaves out, by Pareto-smoothed weights."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from pymc_mdl.core.advice import instead
+from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, TooLargeError
+from pymc_mdl.criteria.loo.points import Points, VariablePoints
+from pymc_mdl.model.on_points import on_points
+from pymc_mdl.posterior.trace import Posterior
+from pymc_mdl.tensor.chunks import MOST_NUMBERS
+from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
+
+ONE_POINT = (
+    "The likelihood is a single point, so leaving it out leaves no data. Write a likelihood for "
+    f"each observation or, for counts, use loo_unit='trial'. {instead('evidence')}"
+)
+MOST_VALUES = 500_000_000
+MOST_LISTED = 10_000_000
+"""The most trials for which a result lists one value each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise:
+    points: Points
+    posterior: Posterior
+    elpd: np.ndarray
+    penalty: np.ndarray
+    pareto_k: np.ndarray
+    log_weights: np.ndarray | None
+    error: float
+    """The Monte Carlo error of the total."""
+
+    @property
+    def good_k(self) -> float:
+        draws = self.posterior.count
+        return float(min(1 - 1 / np.log10(draws), 0.7)) if draws > 1 else 0.7
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.pareto_k > self.good_k
+
+    @property
+    def trials_would_help(self) -> bool:
+        """Whether smoothing failed at a cell of several trials."""
+        trials = [(b.observations.trials, b.counts.shape) for b in self.points.blocks]
+        if self.points.unit == "trial":
+            return False
+        several = [
+            np.zeros(shape, bool) if n is None else n.reshape(*shape, -1)[..., 0] > 1
+            for n, shape in trials
+        ]
+        return bool((self.failed & self.points.joined(several)).any())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        counts = self.points.counts
+        if counts.sum() == 1 and self.posterior.count > 1:
+            return (*self.posterior.problems, ONE_POINT)
+        if not self.failed.any():
+            return self.posterior.problems
+        remedy = "Use loo_unit='trial'" if self.trials_would_help else "Use K-fold cross-validation"
+        return (
+            *self.posterior.problems,
+            f"Pareto k is above {self.good_k:.2f} for {counts[self.failed].sum()} of "
+            f"{counts.sum()} {self.points.unit}s, so LOO is unreliable. {remedy}, or a likelihood "
+            "under which single points are less influential.",
+        )
+
+    def _labelled(self, values: np.ndarray) -> xr.DataArray:
+        """Values a point, with a lone observed variable's own dims and coords."""
+        first, *others = self.points.blocks
+        leading = ["chain", "draw"][: values.ndim - 1]
+        group = self.posterior.group
+        draws = {} if group is None else {dim: group[dim].values for dim in leading}
+        if others or self.points.unit == "trial" or not first.counts.all():
+            return xr.DataArray(values, draws, [*leading, self.points.unit])
+        variable, shape = first.observations.variable, first.counts.shape
+        dims = [dim or f"{variable.name}_dim_{i}" for i, dim in enumerate(variable.dims)]
+        known = self.points.description.model.coords
+        coords = {
+            dim: np.arange(n) if len(known.get(dim) or ()) != n else np.array(known[dim])
+            for dim, n in zip(dims, shape)  # noqa: B905
+        }
+        return xr.DataArray(
+            values.reshape((*values.shape[:-1], *shape)),
+            dims=[*leading, *coords],
+            coords=draws | {dim: ticks for dim, ticks in coords.items() if ticks.ndim == 1},
+            name=variable.name,
+        )
+
+    def for_arviz(self) -> "ELPDData":
+        from arviz_stats.utils import ELPDDataLOO
+
+        counts = self.points.counts
+        total, elpd = int(counts.sum()), float(counts @ self.elpd)
+        squares = counts @ (self.elpd - elpd / total) ** 2
+        weights = self.log_weights if total == len(counts) else None
+        listed = total <= MOST_LISTED
+        return ELPDDataLOO(
+            elpd=elpd,
+            se=float(np.sqrt(squares * total / (total - 1))) if total > 1 else np.nan,
+            p=float(counts @ self.penalty),
+            n_samples=self.posterior.count,
+            n_data_points=total,
+            scale="log",
+            warning=bool(self.failed.any()),
+            good_k=self.good_k,
+            elpd_i=self._labelled(self.elpd.repeat(counts)) if listed else None,
+            pareto_k=self._labelled(self.pareto_k.repeat(counts)) if listed else None,
+            log_weights=None if weights is None else self._labelled(weights),
+        )
+
+
+def _at_points(block: VariablePoints, values: np.ndarray) -> np.ndarray:
+    """Cells may share the probabilities of their trials, but each observation has its own term."""
+    shape = block.counts.shape
+    if not block.by_trial and values.shape[1:] != shape:
+        raise NoLikelihoodError(
+            f"The logp of {block.observations.variable.name!r} has shape {values.shape[1:]} for "
+            f"observations of shape {shape}. Have it return one value an observation."
+        )
+    padded = values[:, *(None,) * (len(shape) + 1 - values.ndim)]
+    return np.broadcast_to(padded, (len(values), *shape))
+
+
+def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
+    """(point, draw)."""
+    size = len(points.counts)
+    if size * posterior.count > MOST_VALUES:
+        raise TooLargeError(
+            f"LOO of {size:,} points over {posterior.count:,} draws needs more than "
+            f"{MOST_VALUES:,} values in memory. Pass a thinned trace."
+        )
+    with quick_graphs():
+        graphs = stabilised([block.log_likelihood for block in points.blocks])
+    inputs = [variable.value for variable in posterior.density.variables]
+    function = on_points(points.description, inputs, graphs)
+    table, step = np.empty((size, posterior.count)), max(MOST_NUMBERS // size, 32)
+    for start in range(0, posterior.count, step):
+        results = function(posterior.values[start : start + step])
+        table[:, start : start + step] = points.joined([*map(_at_points, points.blocks, results)]).T
+    return table
+
+
+def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, float]:
+    from arviz_stats.base import array_stats
+
+    rank = min(max(5, int(0.75 * np.sqrt(log_likelihood.size))), log_likelihood.size - 1)
+    if np.partition(log_likelihood, rank)[rank] - log_likelihood.min() < 1e-9:
+        # The largest weights are tied, so there is no tail to smooth.
+        return special.log_softmax(-log_likelihood), 0.0
+    try:
+        with np.errstate(all="ignore"):
+            log_weights, k = array_stats.psislw(log_likelihood, r_eff=efficiency, axis=-1)
+    except ValueError:
+        return special.log_softmax(-log_likelihood), np.inf
+    return log_weights, np.inf if np.isnan(k) else float(k)
+
+
+def _log_sum(logs: np.ndarray) -> float:
+    # SciPy's logsumexp takes ten times as long on one short row.
+    top = logs.max()
+    return top + np.log(np.exp(logs - top).sum())
+
+
+def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -> Pointwise:
+    table = _log_likelihood(points, posterior)
+    elpd, fitted, pareto_k = np.empty((3, len(table)))
+    # All points share the draws, so their errors add within each draw.
+    influence, counts = np.zeros(posterior.count), points.counts
+    for index, row in enumerate(table):
+        if not np.isfinite(row).all():
+            raise NumericalError(
+                "The likelihood of an observation is zero or undefined at some draws. Check that "
+                "the model can produce the data."
+            )
+        log_weights, pareto_k[index] = _smoothed(row, posterior.efficiency)
+        elpd[index] = _log_sum(log_weights + row)
+        fitted[index] = _log_sum(row) - np.log(len(row))
+        row[:] = log_weights
+        influence += counts[index] * np.exp(log_weights)
+    weights = table.T.reshape(posterior.chains, -1, len(table)) if keep_weights else None
+    error = float(np.sqrt(posterior.count * influence.var() / posterior.efficiency))
+    return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, weights, error)

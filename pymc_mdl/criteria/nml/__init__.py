@@ -1,0 +1,1 @@
+"""Normalised maximum likelihood. `length` holds the formula."""

@@ -1,0 +1,1 @@
+"""A model's blocks, charts, ranks and symmetries, and the fitter."""

@@ -1,0 +1,182 @@
+"""Splits a model into independent blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from pymc_mdl.core.errors import MDLError, TooLargeError
+from pymc_mdl.core.memo import Memo
+from pymc_mdl.geometry.block import Block, Domain
+from pymc_mdl.geometry.effects import scaled_effects
+from pymc_mdl.geometry.refusals import check_continuity, check_variables, hierarchical
+from pymc_mdl.geometry.survey import survey
+from pymc_mdl.likelihood.count_component import CountComponent
+from pymc_mdl.likelihood.likelihood import Likelihood
+from pymc_mdl.likelihood.terms import ModelGraphs
+from pymc_mdl.model.bounds import Bounds, checked_bounds
+from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.new_data import check_shapes
+from pymc_mdl.model.observations import observations_of
+from pymc_mdl.model.prior_range import rough_quantiles
+from pymc_mdl.model.support import Indicator, Support, read_support
+from pymc_mdl.numerics.chart import Chart
+from pymc_mdl.numerics.scatter import Scatter
+from pymc_mdl.tensor.batched import Program, unbatch
+from pymc_mdl.tensor.dependence import may_jump
+
+MAX_JACOBIAN = 2 * 10**7
+"""Parameters times observations."""
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """What holds for a design whatever the observations: its blocks and their ranks."""
+
+    description: ModelDescription
+    likelihood: Likelihood
+    blocks: tuple[Block, ...]
+    constant: Likelihood
+    """The observations that depend on no parameter."""
+    reference: np.ndarray
+    """A θ of the region, for the coordinates that are in no block."""
+    user_bounded: bool
+    remembered: Memo = field(default_factory=Memo, repr=False)
+    """What is computed once for the design."""
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return ModelGraphs.of(self.description).coordinates
+
+    @property
+    def size(self) -> int:
+        return len(self.reference)
+
+    @property
+    def has_potential(self) -> bool:
+        return bool(self.description.potentials_with("likelihood"))
+
+    @property
+    def k(self) -> int | None:
+        """None for a Potential, which does not show its set of distributions."""
+        return None if self.has_potential else sum(block.rank for block in self.blocks)
+
+    @cached_property
+    def trials(self) -> int:
+        """The volume's N, in which a vector or a series is one observation."""
+        return self._counted(by_value=False)
+
+    @property
+    def open_ranges(self) -> str | None:
+        """Why the complexity is unsound, if the data are unbounded and no ranges were chosen."""
+        if not self.k or self.user_bounded or self.has_finite_outcomes:
+            return None
+        return (
+            "With continuous or unbounded data the complexity depends strongly on the parameters' "
+            "ranges, and may be infinite. Pass bounds= to choose them."
+        )
+
+    @cached_property
+    def sample_size(self) -> int:
+        """BIC's N: scalar values, or trials."""
+        return self._counted(by_value=True)
+
+    def _counted(self, by_value: bool) -> int:
+        counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
+        total = sum(component.totals.sum() for component in counts)
+        entries = {each.variable.name: each for each in observations_of(self.description)}
+        for component in self.likelihood.densities:
+            own, members = entries.get(component.term.name), component.grouping.members
+            if own is None or own.trials is None:
+                total += own.seen.sum() if own and by_value else len(members)
+            else:
+                total += (
+                    (own.trials[..., 0] if own.has_categories else own.trials).flat[members].sum()
+                )
+        return int(total)
+
+    @cached_property
+    def has_finite_outcomes(self) -> bool:
+        """Whether the data are discrete, with an upper limit on every count."""
+        theta = self.reference.copy()
+        for block in self.blocks:
+            own = block.chart.positions
+            theta[own] = block.place(block.typical[:, :1]).theta[own, 0]
+        return not any(
+            c.term.is_continuous or np.isfinite(c.pointwise(theta[:, None], c.data + 10**7)).any()
+            for c in self.likelihood.densities
+        )
+
+    def values(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        """The likelihood's variables at each column of θ, with points on the first axis."""
+        used = self.description.in_likelihood
+        graphs = [pt.as_tensor(self.coordinates.values[variable.value]) for variable in used]
+        program = self.description.once("values", lambda: Program(graphs))
+        results = program.bind([self.coordinates.theta], self.description.values)(theta[:, None])
+        return {v.name: unbatch(x, theta.shape[1]) for v, x in zip(used, results, strict=True)}
+
+
+def structure_of(description: ModelDescription, bounds: Bounds | None) -> Structure:
+    user_bounded = bool(checked_bounds(description, bounds))
+    check_variables(description)
+    support = read_support(description, ModelGraphs.of(description).coordinates, bounds)
+    try:
+        return _split(description, support, user_bounded)
+    except (ValueError, IndexError) as error:
+        if not isinstance(error, MDLError):
+            check_shapes(description)
+        raise
+
+
+def _split(description: ModelDescription, support: Support, user_bounded: bool) -> Structure:
+    graphs, likelihood = ModelGraphs.of(description), Likelihood.read(description)
+    coordinates, limits, size = graphs.coordinates, support.limits, len(support.limits.lower)
+    if size * likelihood.cost > MAX_JACOBIAN:
+        raise TooLargeError(
+            f"{size} parameters times {likelihood.cost} data values is past the limit of "
+            f"{MAX_JACOBIAN:,}. Aggregate repeated trials, or use compare_each."
+        )
+    if not (size and likelihood.components):
+        return Structure(description, likelihood, (), likelihood, np.zeros(size), user_bounded)
+    prior = rough_quantiles(description, coordinates, ~np.isfinite(limits.upper - limits.lower))
+    is_real = np.isinf(support.natural).all(0)
+    whole = Scatter.of(Chart(limits, np.arange(size), np.zeros(size)), prior, is_real)
+    x = whole.near_prior(32, np.random.default_rng(0))
+    probes = whole.chart.place(x).theta
+    reference = probes[:, np.isfinite(probes).all(0).argmax()]
+    if may_jump(graphs.roots, graphs.theta):
+        check_continuity(likelihood, coordinates, whole.chart, x)
+    likelihood = likelihood.merged(size)
+    pattern = likelihood.dependence(probes[:, : 16 if likelihood.information_cost < 1e5 else 4])
+    indicators = [i for i in support.indicators if i.stated or _excludes_any(i, whole)]
+    ties = [np.isin(np.arange(size), indicator.positions) for indicator in indicators]
+    blocks = []
+    for positions in _connected(np.vstack([pattern, limits.links(), *ties])):
+        if (groups := pattern[:, positions].any(1)).any():
+            own = [i for i in indicators if np.isin(i.positions, positions).all()]
+            chart = Chart(limits, positions, reference)
+            domain = Domain(description, likelihood.restricted(groups), chart, own)
+            block = survey(domain, Scatter.of(chart, prior, is_real))
+            may_pool = block.rank < block.size and not description.potentials_with("likelihood")
+            if may_pool and (found := scaled_effects(block)):
+                raise hierarchical(f"{found[0]!r} scales", found[1])
+            blocks.append(block)
+    constant = likelihood.restricted(~pattern.any(1))
+    return Structure(description, likelihood, tuple(blocks), constant, reference, user_bounded)
+
+
+def _connected(links: np.ndarray) -> Iterator[np.ndarray]:
+    """The sets of coordinates that the rows of a boolean matrix tie together."""
+    matrix = csr_array(links.astype(float))
+    count, labels = connected_components(matrix.T @ matrix, directed=False)
+    return (np.flatnonzero(labels == label) for label in range(count))
+
+
+def _excludes_any(indicator: Indicator, scatter: Scatter) -> bool:
+    theta, _, log_jacobian = scatter.chart.place(scatter.points(2048, np.random.default_rng(0)))
+    return not indicator.holds(theta[:, np.isfinite(log_jacobian)]).all()

@@ -1,0 +1,124 @@
+"""Makes each distribution count once, however many separate parameter points give it."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_mdl.core.advice import instead
+from pymc_mdl.core.errors import NotRegularError
+from pymc_mdl.geometry.affine import (
+    MAX_COPIES,
+    affine_map,
+    closure,
+    in_region,
+    is_symmetry,
+    mapped,
+    orbit_counter,
+    plain_candidates,
+    reflection,
+    takes,
+)
+from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.divergence import Piloted, piloted
+from pymc_mdl.geometry.element import VolumeElement
+from pymc_mdl.geometry.fitter import Fitter
+from pymc_mdl.geometry.survey import within
+from pymc_mdl.geometry.twins import (
+    CountedByFitting,
+    copies_refusal,
+    find_twins,
+    spread_points,
+)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A block in which every distribution counts once."""
+
+    piloted: Piloted
+    element: VolumeElement
+    copies: int
+    """The most copies of one distribution that were found."""
+    overlap: CountedByFitting | None = None
+    """Irregular copies, which `element` leaves in because they are costly to count."""
+
+
+def counted_once(found: Piloted, max_work: float) -> Counted:
+    if found.block.rank < found.block.size:
+        return _without_reflections(found, max_work)
+    block = found.block
+    pairs = find_twins(Fitter(block), spread_points(found))
+    maps = [m for m in plain_candidates(block) if is_symmetry(block, m)]
+    group = closure(block, maps)
+    for first, second in pairs:
+        if not any(takes(m, first, second) for m in group):
+            candidate = affine_map(block, first, second)
+            if not is_symmetry(block, candidate):
+                return Counted(found, VolumeElement(block), 2, CountedByFitting(block))
+            maps.append(candidate)
+            group = closure(block, maps)
+    if len(group) == 1:
+        return Counted(found, VolumeElement(block), 1)
+    return Counted(found, VolumeElement(block, orbit_counter(block, group)), len(group))
+
+
+def _without_reflections(found: Piloted, max_work: float) -> Counted:
+    """With redundant parameters, a reflection is removed by keeping one half of the region."""
+    block, copies = found.block, 1
+    if block.indicators:
+        raise NotRegularError(
+            "The parameters are redundant and a non-linear constraint ties them, so the volume of "
+            "the distributions is not known. Remove the redundancy. " + instead("NML", "evidence")
+        )
+    while (half := _reflected_half(block)) is not None:
+        block, copies = within(block, block.chart.limits.narrowed(*half)), 2 * copies
+        if copies > MAX_COPIES:
+            raise copies_refusal(f"in more than {MAX_COPIES} copies")
+    if copies > 1:
+        found = piloted(block, max_work)
+    element = VolumeElement(block)
+    if not element.fibres.steady:
+        raise NotRegularError(
+            "Which parameters are redundant changes across the region, as under a maximum, so the "
+            "volume of the distributions is not known. " + instead("NML", "evidence")
+        )
+    pinned = element.fibres.order[block.rank :]
+    for target in spread_points(found).T[:: max(len(spread_points(found).T) // 2, 1)]:
+        pool, box = block.pool.copy(), block.box.copy()
+        pool[pinned] = box[:, pinned] = target[pinned, None]
+        if find_twins(Fitter(block, pool, box), target[:, None]):
+            raise copies_refusal("beyond the parameters that trade off")
+    return Counted(found, element, copies)
+
+
+def _reflected_half(block: Block) -> np.ndarray | None:
+    """Limits that keep one side of some reflection which leaves the distribution unchanged."""
+    chart, size = block.chart, block.size
+    with np.errstate(invalid="ignore"):
+        middles = np.nan_to_num((chart.lower + chart.upper) / 2, posinf=0, neginf=0)
+    own = block.place(block.pool[:, :256]).theta[chart.positions]
+    theta, slopes, _ = block.place(block.typical[:, :4])
+    matters = (abs(block.likelihood.factor(theta, slopes)[0]) > 0).any((0, 2))
+    for centres in np.unique([np.zeros(size), middles], axis=0):
+        able = np.flatnonzero(matters & (chart.lower < centres) & (centres < chart.upper))
+        depth = len(able) if len(able) <= 10 else 2
+        subsets = [s for n in range(1, depth + 1) for s in itertools.combinations(able, n)]
+        subsets += [tuple(able)] * (depth < len(able))
+        if not subsets:
+            continue
+        flips = np.array([np.isin(np.arange(size), subset) for subset in subsets]).T
+        base = block.place(block.typical[:, :1]).theta[chart.positions]
+        trial = np.hstack([base, np.where(flips, 2 * centres[:, None] - base, base)])
+        values = block.likelihood.signature(chart.embed(trial))
+        for flipped in flips.T[np.isclose(values[:, 1:], values[:, :1], rtol=1e-7).all(0)]:
+            flip = reflection(centres, flipped)
+            lands = in_region(block, mapped(flip, own))
+            if not (is_symmetry(block, flip) and lands.any()):
+                continue
+            if not lands.all():
+                raise copies_refusal("by a sign flip that maps only part of the region onto itself")
+            half = np.full((2, len(chart.reference)), np.nan)
+            half[0, chart.positions[flipped.argmax()]] = centres[flipped.argmax()]
+            return half
+    return None

@@ -1,0 +1,68 @@
+"""Recognises a likelihood that has no maximum because a density can grow without limit."""
+
+import numpy as np
+
+from pymc_mdl.core.errors import UnsupportedModelError
+from pymc_mdl.fisher.mixtures import has_free_components
+from pymc_mdl.geometry.block import Block
+from pymc_mdl.likelihood.density_component import DensityComponent
+from pymc_mdl.likelihood.likelihood import Data
+
+
+def _along(block: Block, x: np.ndarray, side: int, offsets: np.ndarray) -> np.ndarray:
+    """θ at offsets from `x` along one side, in unconstrained units."""
+    path = np.repeat(block.chart.unconstrained(x[:, None]), len(offsets), axis=1)
+    path[side] += offsets
+    return block.place(block.chart.constrained(path)[0]).theta
+
+
+def has_no_maximum(block: Block, data: Data, x: np.ndarray) -> bool:
+    """Whether the fit only stopped where double precision ends."""
+    densities = block.likelihood.densities
+    if not any(component.term.is_continuous for component in densities):
+        return False
+    theta, chart = block.place(x[:, None]).theta, block.chart
+    own = zip(densities, data.parts[-len(densities) :], strict=True)
+    if any(component.is_spike(theta, part) for component, part in own):
+        return True
+    s = chart.unconstrained(x[:, None])[:, 0] - block.cube.centre
+    for side in np.flatnonzero(abs(s) > 10).tolist():
+        theta = _along(block, x, side, np.sign(s[side]) * np.array([-10, -5, 0, 0.5]))
+        with np.errstate(invalid="ignore"):
+            first, second, last = np.diff(block.likelihood.value(theta, data))
+        # Only a maximum on the edge of a support that moves may have nothing beyond it.
+        on_edge = block.likelihood.missing_information is not None and abs(s[side]) < 25
+        goes_on = last > -0.01 or not (np.isfinite(last) or on_edge or chart.real[side])
+        # A density's height is a power of its scale, so equal steps gain equal amounts.
+        if second > 2 and 0.3 * second < first < 1.5 * second and goes_on:
+            return True
+    return False
+
+
+def can_collapse(block: Block) -> bool:
+    """Whether one component of a mixture can shrink onto a point while others hold the rest."""
+    originals = {observed.name: observed for observed in block.description.observed}
+    for component in block.likelihood.densities:
+        observed = originals.get(component.term.name)
+        if observed is None or observed.discrete:
+            continue
+        if has_free_components(block.description, observed) and any(
+            _sharpens(block, component, side, sign)
+            for side in range(block.size)
+            for sign in (-1, 1)
+        ):
+            return True
+    return False
+
+
+def _sharpens(block: Block, component: DensityComponent, side: int, sign: int) -> bool:
+    theta = _along(block, block.typical[:, 0], side, sign * np.array([8.0, 16.0]).repeat(4))
+    with np.errstate(all="ignore"):
+        try:
+            simulated = component.simulate(theta, np.random.default_rng(0))
+        except (UnsupportedModelError, ValueError):
+            return False
+        near, far = np.nanmax(component.pointwise(theta, simulated).reshape(-1, 2, 4), axis=(0, 2))
+        before, after = component.value(theta[:, ::4], component.data)
+        # Its own draws grow ever more probable, and the real data no less.
+        return bool(far - near > 3 and after > before - 1)

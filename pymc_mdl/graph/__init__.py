@@ -1,1 +1,0 @@
-"""Reads a PyMC model into an immutable description, and compiles graphs."""

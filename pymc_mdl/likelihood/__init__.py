@@ -1,0 +1,1 @@
+"""The log density, simulation and information of a design, on batches."""

@@ -1,0 +1,237 @@
+"""Each observed variable's graphs as functions of θ, built once for a model."""
+
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import and_
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.core.errors import MDLError, NotRegularError
+from pymc_mdl.fisher.counts import Cells, cells_of
+from pymc_mdl.fisher.differentiated import behind_constraints, behind_information, behind_score
+from pymc_mdl.fisher.registry import information_factor
+from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.description import ModelDescription, ObservedVariable
+from pymc_mdl.model.rows import RowGraphs
+from pymc_mdl.model.slope_check import SlopeCheck
+from pymc_mdl.model.support import region_variables
+from pymc_mdl.tensor.inequalities import elementwise, parameter_checks
+from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
+from pymc_mdl.tensor.tangents import Direction, or_zero, substitute
+
+_MOST_CHECKS = 3
+"""Derivatives are checked again where the first points were saturated or invalid."""
+
+type Observations = dict[str, np.ndarray]
+"""Each observed variable's data, with data sets on a last axis."""
+
+
+class Component(Protocol):
+    """A share of the likelihood, over groups of observations that have one distribution.
+
+    θ is (coordinate, point), its slopes are (coordinate, direction, point or 1), and data have
+    one data set a point, or a single one for all.
+    """
+
+    description: ModelDescription
+    groups: int
+    cost: int
+    """About how many numbers one point takes."""
+
+    def restricted(self, kept: np.ndarray) -> Self: ...
+
+    def fingerprints(self, theta: np.ndarray) -> np.ndarray:
+        """(group, point), from the scrambled graph: equal where the computation is the same."""
+
+    def merged(self, fingerprints: np.ndarray) -> Self: ...
+
+    def valid(self, theta: np.ndarray) -> np.ndarray: ...
+
+    def factor(self, theta: np.ndarray, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A, as (row, direction, point), and whether each group's parameters are valid."""
+
+    def factor_groups(self, rows: int) -> np.ndarray:
+        """The group of each of A's rows."""
+
+    def signature(self, theta: np.ndarray) -> np.ndarray:
+        """Numbers that are equal at two points when their distributions are."""
+
+    def summarise(self, observations: Observations) -> tuple[np.ndarray, np.ndarray]:
+        """Its own form of the data, and the part of the log likelihood that has no θ."""
+
+    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+
+    def as_observations(self, data: np.ndarray) -> Observations:
+        """The inverse of `summarise`, for a component whose rows are not merged."""
+
+    def value(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray: ...
+
+    def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
+        """The log likelihood of every data set at every point, as (data set, point)."""
+
+    def derivatives(
+        self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray
+    ) -> tuple[Any, ...]:
+        """The log likelihood, its gradient (direction, point), and a factor of a metric."""
+
+
+class ModelGraphs:
+    """θ, a direction in it, and the term of each observed variable and likelihood Potential."""
+
+    def __init__(self, description: ModelDescription) -> None:
+        with quick_graphs():
+            self.coordinates = Coordinates(description, region_variables(description))
+            self.theta = self.coordinates.theta
+            self.step = self.theta.type("step")
+            self.direction = Direction({self.theta: self.step})
+            self.counts: list[CountTerm] = []
+            self.densities: list[DensityTerm] = []
+            # One substitution for all, so that what the variables share stays shared.
+            potentials = description.potentials_with("likelihood")
+            graphs = self.coordinates.in_theta(
+                [*(o.rv for o in description.observed), *(p.value for p in potentials)]
+            )
+            for original, rv in zip(description.observed, graphs, strict=False):
+                observed = replace(original, rv=rv)
+                cells = cells_of(observed)
+                if cells is None or self.theta in ancestors([cells.trials]):
+                    self.densities.append(DensityTerm(self, observed.name, observed, None))
+                else:
+                    self.counts.append(CountTerm(self, observed, cells))
+            for potential, graph in zip(potentials, graphs[len(description.observed) :]):  # noqa: B905
+                self.densities.append(DensityTerm(self, potential.name, None, graph))
+        self.roots: list[Variable] = graphs
+        self._checks_left: dict[DensityTerm | None, int] = {}
+
+    @classmethod
+    def of(cls, description: ModelDescription) -> "ModelGraphs":
+        return description.once("model graphs", lambda: cls(description))
+
+    def slope(self, graph: Variable) -> Variable:
+        with quick_graphs():
+            return or_zero(self.direction(graph)[0], graph)
+
+    def check_information(self, description: ModelDescription, theta: np.ndarray) -> None:
+        """Raise if a derivative behind the information or a constraint is wrong near `theta`."""
+        if self._checks_left.get(None) == 0:
+            return
+        terms: list[tuple[ObservedVariable, Cells | None]]
+        terms = [(term.observed, term.cells) for term in self.counts]
+        terms += [(term.observed, None) for term in self.densities if term.observed]
+        with quick_graphs():
+            groups = [g for t in terms for g in behind_information(description, *t, self.direction)]
+            groups += behind_constraints(description, self.coordinates, self.direction)
+        self._check(None, description, groups, theta)
+
+    def check_score(
+        self, term: "DensityTerm", description: ModelDescription, theta: np.ndarray
+    ) -> None:
+        if self._checks_left.get(term) != 0:
+            self._check(
+                term, description, [behind_score(description, term.observed, term.logp)], theta
+            )
+
+    def _check(
+        self,
+        key: "DensityTerm | None",
+        description: ModelDescription,
+        groups: list[RowGraphs],
+        theta: np.ndarray,
+    ) -> None:
+        check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
+        conclusive = check(groups, theta)
+        self._checks_left[key] = 0 if conclusive else self._checks_left.get(key, _MOST_CHECKS) - 1
+
+
+class CountTerm:
+    def __init__(self, graphs: ModelGraphs, observed: ObservedVariable, cells: Cells) -> None:
+        self.graphs, self.observed, self.cells = graphs, observed, cells
+        self.name = observed.name
+
+    @cached_property
+    def slopes(self) -> Variable:
+        return self.graphs.slope(self.cells.probabilities)
+
+    @cached_property
+    def unit_factor(self) -> Variable:
+        with quick_graphs():
+            factor = self.cells.unit_factor(self.graphs.direction)
+        if factor is None:
+            return pt.zeros_like(self.cells.p[..., None] if self.cells.binary else self.cells.p)
+        return factor
+
+
+class DensityTerm:
+    """Any other distribution, or a Potential, known through its log density."""
+
+    def __init__(
+        self,
+        graphs: ModelGraphs,
+        name: str,
+        observed: ObservedVariable | None,
+        potential: Variable | None,
+    ) -> None:
+        self.graphs, self.name, self.observed = graphs, name, observed
+        with quick_graphs():
+            self.checked_logp: Variable = potential if observed is None else observed.logp
+            data = [] if observed is None else [observed.value]
+            checks = [
+                check
+                for check in parameter_checks(self.checked_logp)
+                if set(data).isdisjoint(ancestors([check]))
+            ]
+            op = None if observed is None else observed.rv.owner.op
+            ndims = getattr(op, "ndims_params", None)
+            # With scalar parameters each observation has its own check, and blocks stay apart.
+            self.checks_by_row = ndims is not None and not any(ndims) and op.ndim_supp == 0  # type: ignore[union-attr]
+            parts = [x for c in checks for x in elementwise(c)] if self.checks_by_row else checks
+            self.valid = reduce(
+                and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True)
+            )
+            self._checks = checks
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.observed is None or not self.observed.discrete
+
+    @cached_property
+    def logp(self) -> Variable:
+        with quick_graphs():
+            passed = {check: check.type.constant_type(check.type, True) for check in self._checks}
+            [unchecked] = substitute([self.checked_logp], passed)
+            return pt.switch(self.valid, stabilised([unchecked])[0], -np.inf)
+
+    @cached_property
+    def score(self) -> Variable:
+        return self.graphs.slope(self.logp)
+
+    @cached_property
+    def information(self) -> Variable | MDLError:
+        """The factor of one observation, or the reason why there is none."""
+        if self.observed is None:
+            return NotRegularError(
+                f"The likelihood is given as the Potential {self.name!r}, which says nothing of "
+                "other data sets. Write it as a CustomDist with observed= to get FIA, NML and LOO."
+            )
+        try:
+            with quick_graphs():
+                factor = information_factor(self.observed, self.graphs.direction)
+        except MDLError as error:
+            return error
+        return pt.zeros(1) if factor is None else factor
+
+    @cached_property
+    def parameter_slopes(self) -> list[Variable]:
+        """Without information, these still show which parameters the distribution depends on."""
+        pending = [] if self.observed is None else list(self.observed.rv.owner.inputs)
+        slopes = []
+        for x in pending:
+            if x.owner is not None and hasattr(x.owner.op, "ndim_supp"):
+                pending += x.owner.inputs
+            elif (slope := self.graphs.direction(x)[0]) is not None:
+                slopes.append(slope.ravel())
+        return slopes

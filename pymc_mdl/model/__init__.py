@@ -1,0 +1,1 @@
+"""Reads a PyMC model into an immutable description."""

@@ -1,0 +1,157 @@
+"""What the library knows of a PyMC model: plain tensor graphs over named inputs.
+
+Every random variable and every ``pm.Data`` is replaced by an input on its natural scale. The
+data's present values are copied, so a later ``set_data`` changes nothing here.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.multivariate import CARRV
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+
+from pymc_mdl.model.private import transform_rule
+from pymc_mdl.tensor.batched import Function, Program
+from pymc_mdl.tensor.rewriting import lowered
+
+type Role = Literal["constraint", "prior", "likelihood"]
+
+NO_DATA = "The model is a design without data, so it has a complexity but no fit. Give it counts."
+
+
+def _log_density(rv: Variable, value: Variable) -> Variable:
+    [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
+    if not isinstance(rv.owner.op, CARRV):
+        return logp
+    # PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many.
+    adjacency = rv.owner.op.dist_params(rv.owner)[1]
+    neighbours = adjacency.sum(axis=adjacency.ndim - 1)
+    return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
+
+
+def any_values(variables: Sequence["FreeVariable"], fill: float = 1) -> dict[Variable, np.ndarray]:
+    """Values for evaluating a graph that depends on the variables' shapes at most."""
+    return {v.value: np.full(v.shape, fill, v.value.dtype) for v in variables}
+
+
+@dataclass(frozen=True, eq=False)
+class FreeVariable:
+    name: str
+    value: Variable
+    rv: Variable
+    """The prior, as a random variable whose parents are other variables' `value`."""
+    shape: tuple[int, ...]
+    dims: tuple[str | None, ...]
+    transform: Any
+    """The sampler's transform for plain tensors, or None. It takes ``*rv.owner.inputs``."""
+    imputed: bool
+    """Whether PyMC added the variable to stand for missing data."""
+
+    @property
+    def discrete(self) -> bool:
+        return not self.value.dtype.startswith("float")
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def default_transform(self) -> Any:
+        return None if self.rv.owner is None else transform_rule(self.rv.owner.op, self.rv)
+
+    @cached_property
+    def logp(self) -> Variable:
+        """The prior's log density on the natural scale, before any renormalisation."""
+        if self.rv.owner is None:
+            # The missing part of a multivariate observation: its density is in the likelihood.
+            return pt.zeros(())
+        return _log_density(self.rv, self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedVariable:
+    name: str
+    value: Variable
+    rv: Variable
+    """The distribution, as a random variable whose parents are other variables' `value`."""
+    dims: tuple[str | None, ...]
+    source: Variable
+    """The observations, as a constant or an expression of the data inputs."""
+    joined: Variable
+    """`value`, with any entries that must be imputed filled in from their free variable."""
+    totals: Variable | None = None
+    """An input in place of a Multinomial's constant n, which new counts imply by their sums."""
+    size: Variable | None = None
+    """An input in place of a constant size, which new observations imply by their shape."""
+    placeholder: bool = False
+    """Whether the observations only stand in for data yet to be collected."""
+
+    @property
+    def discrete(self) -> bool:
+        return not self.rv.dtype.startswith("float")
+
+    @cached_property
+    def logp(self) -> Variable:
+        """One log density an observation, missing ones included: see `ModelDescription.present`."""
+        return _log_density(self.rv, self.joined)
+
+
+@dataclass(frozen=True, eq=False)
+class Potential:
+    name: str
+    value: Variable
+    role: Role
+
+
+@dataclass(frozen=True, eq=False)
+class ModelDescription:
+    model: Any
+    """The user's model, for sampling and for its coords. Never to be changed."""
+    free: tuple[FreeVariable, ...]
+    """Parents come before their children."""
+    observed: tuple[ObservedVariable, ...]
+    potentials: tuple[Potential, ...]
+    data: Mapping[str, Variable]
+    """The input that stands for each ``pm.Data``."""
+    dim_lengths: Mapping[str, Variable]
+    values: Mapping[Variable, np.ndarray]
+    """The present value of each data input, dim length and observed variable's `value`."""
+    present: Mapping[str, np.ndarray]
+    """For an observed variable with missing entries, a mask of the observations that count."""
+    replaced: frozenset[str] = frozenset()
+    """The observed variables whose data were swapped in after the model was read."""
+    cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_design(self) -> bool:
+        """Whether the model has only placeholders where its data would be."""
+        return any(o.placeholder and o.name not in self.replaced for o in self.observed)
+
+    def potentials_with(self, *roles: Role) -> list[Potential]:
+        return [potential for potential in self.potentials if potential.role in roles]
+
+    def depended_on(self, graphs: Sequence[Variable]) -> list[FreeVariable]:
+        """The free variables that appear in the graphs."""
+        reached = set(ancestors(graphs))
+        return [variable for variable in self.free if variable.value in reached]
+
+    @property
+    def in_likelihood(self) -> list[FreeVariable]:
+        graphs = [graph for observed in self.observed for graph in (observed.rv, observed.joined)]
+        return self.depended_on(graphs + [p.value for p in self.potentials_with("likelihood")])
+
+    def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something symbolic once for the model, whatever data it is later given."""
+        if key not in self.cache:
+            self.cache[key] = build()
+        return self.cache[key]
+
+    def compile(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
+        """A batched function of `inputs`, at the present data."""
+        return Program(outputs).bind(inputs, self.values)

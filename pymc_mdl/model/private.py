@@ -1,0 +1,18 @@
+"""PyMC's private names, which may move in any release. No other file imports them."""
+
+from pymc.distributions.distribution import _support_point
+from pymc.distributions.mixture import _HurdleRV as HurdleRV
+from pymc.distributions.multivariate import _LKJCholeskyCovRV as LKJCholeskyCovRV
+from pymc.distributions.shape_utils import _change_dist_size
+from pymc.distributions.transforms import _default_transform as transform_rule
+from pymc.distributions.truncated import _truncated
+from pymc.logprob.abstract import _icdf, _logccdf, _logcdf
+from pymc.logprob.abstract import _logprob as logp_rule
+
+from pymc_mdl.core import packing
+
+__all__ = ["HurdleRV", "LKJCholeskyCovRV", "logp_rule", "transform_rule"]
+
+# A CustomDist, or a distribution defined in a notebook, is known only through these.
+packing.dispatchers += [logp_rule, _logcdf, _logccdf, _icdf, _truncated]
+packing.dispatchers += [_support_point, _change_dist_size, transform_rule]

@@ -1,0 +1,1 @@
+"""Bridge sampling, and the draws and modes that it needs."""

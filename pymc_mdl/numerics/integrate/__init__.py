@@ -1,0 +1,1 @@
+"""Integrals over the unit cube, and sums over outcomes."""

@@ -1,0 +1,1 @@
+"""Maxima of many functions at once."""

@@ -1,0 +1,1 @@
+"""Posterior draws: their source, checks, labellings and modes, and the prior's mass."""

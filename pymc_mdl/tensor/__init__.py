@@ -1,0 +1,1 @@
+"""Evaluates, differentiates and rewrites PyTensor graphs. It knows nothing of models."""

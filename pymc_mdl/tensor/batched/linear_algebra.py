@@ -1,0 +1,156 @@
+"""Kernels for matrix Ops, and for Blockwise, which loops a core Op over leading axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pytensor.graph.basic import Apply
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
+from pytensor.tensor.linalg.inverse import MatrixInverse
+from pytensor.tensor.linalg.solvers.general import Solve
+from pytensor.tensor.linalg.solvers.psd import CholeskySolve
+from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.linalg.summary import Det
+from pytensor.tensor.math import Dot
+
+from pymc_mdl.tensor.batched.axes import batch_shape, lift, static
+from pymc_mdl.tensor.batched.performed import Kernel, unchecked
+from pymc_mdl.tensor.batched.pieces import point_by_point_if_uneven
+from pymc_mdl.tensor.batched.program import Program
+from pymc_mdl.tensor.batched.rules import kernel_for
+
+
+def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if a.shape[-2:] == (1, 1):
+        return np.tensordot(static(a), b, axes=1)
+    if b.shape[-2:] == (1, 1):
+        return np.tensordot(static(b), a, axes=(0, 1)).swapaxes(0, 1)
+    return np.einsum("mn...,np...->mp...", a, b)
+
+
+@kernel_for.register(Dot)
+def _dot(op: Any, node: Apply) -> Kernel:
+    return _matmul
+
+
+@kernel_for.register(Blockwise)
+def _blockwise(op: Any, node: Apply) -> Kernel:
+    loops = op.batch_ndim(node)
+    core_node, stand_ins = op._create_dummy_core_node(node.inputs, return_dummy_inputs=True)
+    core = Program(core_node.outputs).bind(stand_ins, {})
+    if not loops:
+        return core.as_kernel()
+    single = len(node.outputs) == 1
+
+    def kernel(*inputs: np.ndarray) -> Any:
+        # The looped axes join the axis of directions, so that the core kernel sees one batch.
+        outer = np.broadcast_shapes(*(x.shape[:loops] for x in inputs))
+        directions = batch_shape(inputs)[0]
+        folded = []
+        for x in inputs:
+            if x.shape[:loops] == (1,) * loops and x.shape[-2] == 1:
+                folded.append(x[(0,) * loops])
+                continue
+            inner, points = x.shape[loops:-2], x.shape[-1]
+            x = np.broadcast_to(x, (*outer, *inner, directions, points))
+            x = np.moveaxis(x.reshape(-1, *inner, directions, points), 0, -3)
+            folded.append(x.reshape(*inner, -1, points))
+        results = []
+        for y in core(*folded):
+            inner, points = y.shape[:-2], y.shape[-1]
+            y = np.broadcast_to(y, (*inner, int(np.prod(outer)) * directions, points))
+            y = np.moveaxis(y.reshape(*inner, -1, directions, points), -3, 0)
+            results.append(y.reshape(*outer, *inner, directions, points))
+        return results[0] if single else results
+
+    return unchecked(point_by_point_if_uneven(op, kernel))
+
+
+def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
+    """Apply a function of stacked square matrices, giving NaN for each one that it rejects."""
+
+    def stacked(matrices: np.ndarray) -> np.ndarray:
+        try:
+            return function(matrices)
+        except np.linalg.LinAlgError:
+            if len(matrices) == 1:
+                return np.full(matrices.shape, np.nan)
+            return np.concatenate([stacked(half) for half in np.array_split(matrices, 2)])
+
+    def kernel(x: np.ndarray) -> np.ndarray:
+        matrices = np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0)
+        result = stacked(matrices.astype(np.result_type(x, float)))
+        return np.moveaxis(result, 0, -1).reshape(result.shape[1:] + x.shape[2:])
+
+    return kernel
+
+
+_inverse = _on_matrices(np.linalg.inv)
+_lower_cholesky = _on_matrices(np.linalg.cholesky)
+
+
+@kernel_for.register(Cholesky)
+def _cholesky(op: Any, node: Apply) -> Kernel:
+    return _on_matrices(lambda x: np.linalg.cholesky(x, upper=not op.lower))
+
+
+@kernel_for.register(MatrixInverse)
+def _matrix_inverse(op: Any, node: Apply) -> Kernel:
+    return _inverse
+
+
+@kernel_for.register(Det)
+def _determinant(op: Any, node: Apply) -> Kernel:
+    return _on_matrices(np.linalg.det)
+
+
+def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -> np.ndarray:
+    x = np.empty(b.shape[:-2] + batch_shape([a, b]), np.result_type(a, b, float))
+    size = len(a)
+    for row in range(size) if lower else reversed(range(size)):
+        known = slice(row) if lower else slice(row + 1, size)
+        remainder = b[row]
+        if len(x[known]):
+            remainder = remainder - np.einsum("j...,j...->...", a[row, known], x[known])
+        np.divide(remainder, 1 if unit else a[row, row], out=x[row])
+    return x
+
+
+@kernel_for.register(SolveTriangular)
+def _solve_triangular(op: Any, node: Apply) -> Kernel:
+    return lambda a, b: _substitute(a, b, op.lower, op.unit_diagonal)
+
+
+@kernel_for.register(CholeskySolve)
+def _solve_from_cholesky(op: Any, node: Apply) -> Kernel:
+    def kernel(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
+        lower = factor if op.lower else _adjoint(factor)
+        return _substitute(_adjoint(lower), _substitute(lower, b, True), False)
+
+    return kernel
+
+
+def _adjoint(a: np.ndarray) -> np.ndarray:
+    return a.swapaxes(0, 1).conj()
+
+
+def _as_read(op: Any, a: np.ndarray) -> np.ndarray:
+    """The matrix that a solver takes `a` for, given the part of it that `assume_a` lets it read."""
+    offsets = lift(np.subtract.outer(range(len(a)), range(len(a))))
+    if op.assume_a == "tridiagonal":
+        return np.where(abs(offsets) <= 1, a, 0)
+    mirrored = a.swapaxes(0, 1) if op.assume_a == "sym" else _adjoint(a)
+    whole = np.where(offsets >= 0 if op.lower else offsets <= 0, a, mirrored)
+    if op.assume_a == "pos":
+        return np.where(np.isnan(_lower_cholesky(whole)[:1, :1]), np.nan, whole)
+    return whole
+
+
+@kernel_for.register(Solve)
+def _solve(op: Any, node: Apply) -> Kernel:
+    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        inverse = _inverse(a if op.assume_a in ("gen", "banded") else _as_read(op, a))
+        return _matmul(inverse, b[:, None])[:, 0] if op.b_ndim == 1 else _matmul(inverse, b)
+
+    return kernel

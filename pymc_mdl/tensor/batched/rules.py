@@ -1,0 +1,255 @@
+"""One NumPy kernel for each common Op, and a loop over ``Op.perform`` for all others."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from pytensor.compile.ops import TypeCastingOp, ViewOp
+from pytensor.conditional.op import IfElse
+from pytensor.graph.basic import Apply
+from pytensor.graph.op import Op
+from pytensor.raise_op import CheckAndRaise
+from pytensor.scalar import ScalarOp
+from pytensor.tensor import basic, elemwise, extra_ops, math, special
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.tensor.sort import ArgSortOp, SortOp
+from scipy import special as scipy_special
+from scipy.sparse import issparse
+
+from pymc_mdl.tensor.batched.axes import (
+    RandomStream,
+    batch,
+    batch_shape,
+    lift,
+    spread,
+    static,
+    unbatch,
+)
+from pymc_mdl.tensor.batched.performed import Kernel, is_numeric, is_sparse, looped, unchecked
+from pymc_mdl.tensor.batched.pieces import split_by, taken, with_fixed
+from pymc_mdl.tensor.batched.scalars import scalar_kernel
+
+
+@singledispatch
+def kernel_for(op: Op, node: Apply) -> Kernel:
+    return looped(op, node)
+
+
+def lacks_kernel(op: Op) -> bool:
+    return kernel_for.dispatch(type(op)) is kernel_for.dispatch(object)
+
+
+def kernel_of(op: Op, node: Apply) -> Kernel:
+    """`kernel_for`, unless a sparse matrix comes in: the registered kernels take arrays."""
+    if not any(map(is_sparse, node.inputs)):
+        return kernel_for(op, node)
+    if isinstance(op, RandomVariable):
+        draw = kernel_for(op, node)
+        return unchecked(lambda *xs: draw(*(lift(x.toarray()) if issparse(x) else x for x in xs)))
+    slow = looped(op, node)
+    if type(op).__name__ != "StructuredDot" or not is_numeric(node.inputs[1]):
+        return slow
+
+    def product(a: Any, b: np.ndarray) -> np.ndarray:
+        if isinstance(a, np.ndarray):
+            return slow(a, b)
+        return np.asarray(a @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:])
+
+    return product
+
+
+@kernel_for.register(elemwise.Elemwise)
+def _elemwise(op: Any, node: Apply) -> Kernel:
+    return scalar_kernel(op.scalar_op, node)
+
+
+@kernel_for.register(ScalarOp)
+def _scalar(op: Any, node: Apply) -> Kernel:
+    return scalar_kernel(op, node)
+
+
+@kernel_for.register(ViewOp)
+@kernel_for.register(TypeCastingOp)
+@kernel_for.register(SpecifyShape)
+@kernel_for.register(basic.ScalarFromTensor)
+@kernel_for.register(basic.TensorFromScalar)
+def _identity(op: Any, node: Apply) -> Kernel:
+    return unchecked(lambda value, *_: value)
+
+
+@kernel_for.register(CheckAndRaise)
+def _check(op: Any, node: Apply) -> Kernel:
+    """A failed check spoils its own point only: -inf in a log density, else NaN."""
+    spoiled = -np.inf if getattr(op, "can_be_replaced_by_ninf", False) else np.nan
+
+    def kernel(value: Any, *conditions: np.ndarray) -> Any:
+        for condition in conditions:
+            if not condition.all():
+                if value.dtype.kind != "f":
+                    raise op.exc_type(op.msg)
+                value = np.where(condition, value, spoiled)
+        return value
+
+    return unchecked(kernel)
+
+
+@kernel_for.register(IfElse)
+def _if_else(op: Any, node: Apply) -> Kernel:
+    def kernel(condition: np.ndarray, *branches: np.ndarray) -> Any:
+        sides = [list(branches[op.n_outs :]), list(branches[: op.n_outs])]
+        holds = condition != 0
+        if holds.all() or not holds.any():
+            chosen = sides[int(holds.all())]
+        elif all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
+            chosen = [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
+        else:
+            return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
+        return chosen[0] if op.n_outs == 1 else chosen
+
+    # IfElse has no perform to compare with.
+    return unchecked(kernel)
+
+
+@kernel_for.register(elemwise.DimShuffle)
+def _dimshuffle(op: Any, node: Apply) -> Kernel:
+    order = (*op.drop, *op.shuffle, op.input_ndim, op.input_ndim + 1)
+    index = (0,) * len(op.drop) + tuple(None if a == "x" else slice(None) for a in op.new_order)
+    return lambda x: x.transpose(order)[index]
+
+
+def reduced_axes(op: Any, node: Apply) -> tuple[int, ...]:
+    ndim = node.inputs[0].ndim
+    return tuple(range(ndim)) if op.axis is None else tuple(a % ndim for a in np.ravel(op.axis))
+
+
+@kernel_for.register(elemwise.CAReduce)
+def _reduce(op: Any, node: Apply) -> Kernel:
+    axes, dtype = reduced_axes(op, node), node.outputs[0].dtype
+    if isinstance(op, math.ProdWithoutZeros):
+        return lambda x: np.where(x == 0, 1, x).prod(axes, dtype=dtype) * x.any(axes)
+    ufunc = getattr(np, op.scalar_op.nfunc_spec[0])
+    if isinstance(op, math.All | math.Any):
+        ufunc = np.logical_and if isinstance(op, math.All) else np.logical_or
+    if getattr(op, "initial", False):
+        slow = looped(op, node)
+        return lambda x: ufunc.reduce(x, axes) if x.size else slow(x)
+    return lambda x: ufunc.reduce(x, axes, dtype=dtype)
+
+
+@kernel_for.register(math.Argmax)
+def _argmax(op: Any, node: Apply) -> Kernel:
+    axes = reduced_axes(op, node)
+    return (lambda x: x.argmax(axes[0])) if len(axes) == 1 else looped(op, node)
+
+
+kernel_for.register(SortOp, lambda op, node: lambda x: np.sort(x, op.axis))
+kernel_for.register(ArgSortOp, lambda op, node: lambda x: x.argsort(op.axis, kind=op.kind))
+
+
+def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    top = x.max(axes, keepdims=True)
+    top = np.where(np.isfinite(top), top, 0.0)
+    return top + np.log(np.exp(x - top).sum(axes, keepdims=True))
+
+
+@kernel_for.register(special.LogSumExp)
+def _log_sum_exp(op: Any, node: Apply) -> Kernel:
+    axes = reduced_axes(op, node)
+    return lambda x: _logsumexp(x, axes).squeeze(axes)
+
+
+@kernel_for.register(special.LogSoftmax)
+def _log_softmax(op: Any, node: Apply) -> Kernel:
+    axes = reduced_axes(op, node)
+    return lambda x: x - _logsumexp(x, axes)
+
+
+@kernel_for.register(special.Softmax)
+def _softmax(op: Any, node: Apply) -> Kernel:
+    axes = reduced_axes(op, node)
+    return lambda x: scipy_special.softmax(x, axes)
+
+
+@kernel_for.register(extra_ops.CumOp)
+def _cumulative(op: Any, node: Apply) -> Kernel:
+    accumulate = np.cumsum if op.mode == "add" else np.cumprod
+    return lambda x: accumulate(x, op.axis)
+
+
+@kernel_for.register(Shape)
+def _shape(op: Any, node: Apply) -> Kernel:
+    return lambda x: lift(np.array(x.shape[:-2], dtype="int64"))
+
+
+@kernel_for.register(Shape_i)
+def _length(op: Any, node: Apply) -> Kernel:
+    return lambda x: lift(np.int64(x.shape[op.i]))
+
+
+@kernel_for.register(Reshape)
+def _reshape(op: Any, node: Apply) -> Kernel:
+    return with_fixed(op, slice(1, 2), lambda x, shape: x.reshape((*static(shape), *x.shape[-2:])))
+
+
+@kernel_for.register(basic.Alloc)
+def _alloc(op: Any, node: Apply) -> Kernel:
+    def kernel(x: np.ndarray, *lengths: np.ndarray) -> np.ndarray:
+        return np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
+
+    return with_fixed(op, slice(1, None), kernel)
+
+
+@kernel_for.register(basic.AllocEmpty)
+def _alloc_empty(op: Any, node: Apply) -> Kernel:
+    def kernel(*lengths: np.ndarray) -> np.ndarray:
+        return lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
+
+    return unchecked(with_fixed(op, slice(None), kernel))
+
+
+@kernel_for.register(basic.MakeVector)
+def _make_vector(op: Any, node: Apply) -> Kernel:
+    def kernel(*entries: np.ndarray) -> np.ndarray:
+        vector = np.empty((len(entries), *batch_shape(entries)), dtype=op.dtype)
+        for position, entry in enumerate(entries):
+            vector[position] = entry
+        return vector
+
+    return kernel
+
+
+@kernel_for.register(basic.Join)
+def _join(op: Any, node: Apply) -> Kernel:
+    def kernel(*parts: np.ndarray) -> np.ndarray:
+        axes = batch_shape(parts)
+        return np.concatenate([spread(part, axes) for part in parts], op.axis)
+
+    return kernel
+
+
+@kernel_for.register(basic.Split)
+def _split(op: Any, node: Apply) -> Kernel:
+    def kernel(x: np.ndarray, lengths: np.ndarray) -> Any:
+        parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
+        return parts[0] if len(parts) == 1 else parts
+
+    return with_fixed(op, slice(1, 2), kernel)
+
+
+@kernel_for.register(basic.ExtractDiag)
+def _diagonal(op: Any, node: Apply) -> Kernel:
+    return lambda x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3)
+
+
+@kernel_for.register(RandomVariable)
+def _draw(op: Any, node: Apply) -> Kernel:
+    def kernel(stream: RandomStream, size: np.ndarray | None, *parameters: np.ndarray) -> Any:
+        plain = [unbatch(parameter, stream.count) for parameter in parameters]
+        outer = [p.shape[1 : p.ndim - n] for p, n in zip(plain, op.ndims_params, strict=True)]
+        each = np.broadcast_shapes(*outer) if size is None else tuple(static(size))
+        padded = [p[:, *(None,) * (len(each) - len(s))] for p, s in zip(plain, outer, strict=True)]
+        draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
+        return stream, batch(np.asarray(draws, dtype=op.dtype))
+
+    return unchecked(with_fixed(op, slice(1, 2), kernel))

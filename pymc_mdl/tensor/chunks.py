@@ -1,0 +1,25 @@
+"""How many points to evaluate at once."""
+
+import numpy as np
+
+CACHED_NUMBERS = 200_000
+"""Arrays of about this size stay in the processor's cache."""
+MOST_NUMBERS = 4_000_000
+"""Bounds the memory of a chunk, and so is the size of its working space."""
+MOST_POINTS = 4096
+
+
+def points_at_once(width: int, has_scan: bool) -> int:
+    """For a graph whose largest array has `width` numbers a point."""
+    # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
+    shortest = min(MOST_POINTS if has_scan else 32, MOST_NUMBERS // width)
+    return max(min(CACHED_NUMBERS // width, MOST_POINTS), shortest, 1)
+
+
+def chunks_of(count: int, width: int, has_scan: bool) -> list[slice]:
+    size = points_at_once(width, has_scan)
+    if count >= size:
+        # Once a block of this size is freed, glibc keeps the chunks' temporary arrays for reuse.
+        # Otherwise it hands each back to the system, and page faults outlast the arithmetic.
+        np.empty(MOST_NUMBERS)
+    return [slice(start, start + size) for start in range(0, count, size)]

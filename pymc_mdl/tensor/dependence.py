@@ -1,0 +1,67 @@
+"""Which parts of a graph depend on an input, and whether they may jump with it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pytensor.scalar as ps
+from pytensor.conditional.op import IfElse
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.shape import Shape, Shape_i
+
+from pymc_mdl.tensor.batched.rules import is_numeric
+
+_STEPS = ps.Floor | ps.Ceil | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
+_ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
+
+
+def _moving_nodes(graphs: Sequence[Variable], sources: Sequence[Variable]) -> Iterator:
+    """The nodes whose values depend on the sources, those inside a scan or a subgraph included."""
+    moving = set(sources)
+    for node in toposort(graphs):
+        if moving.isdisjoint(node.inputs) or isinstance(node.op, Shape | Shape_i):
+            continue
+        moving.update(node.outputs)
+        if isinstance(node.op, RNGConsumerOp):
+            continue
+        if hasattr(node.op, "inner_outputs"):
+            floats = [x for x in node.op.inner_inputs if "float" in getattr(x.type, "dtype", "")]
+            yield from _moving_nodes(node.op.inner_outputs, floats)
+        else:
+            yield node
+
+
+def may_jump(graphs: Sequence[Variable], source: Variable) -> bool:
+    for node in _moving_nodes(graphs, [source]):
+        op = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
+        discrete = any(is_numeric(x) and "float" not in x.dtype for x in node.outputs)
+        if discrete or isinstance(op, _STEPS | _ROUNDING | IfElse):
+            return True
+    return False
+
+
+def uses_values(graphs: Sequence[Variable], source: Variable) -> bool:
+    """Whether the graphs depend on more of the source than its shape."""
+    return any(True for _ in _moving_nodes(graphs, [source]))
+
+
+def has_log_gamma(graph: Variable, source: Variable) -> bool:
+    nodes = _moving_nodes([graph], [source])
+    return any(isinstance(getattr(node.op, "scalar_op", None), ps.GammaLn) for node in nodes)
+
+
+def value_inputs(x: Variable) -> list[Variable]:
+    """The inputs that matter for more than their shape."""
+    if x.owner is None or isinstance(x.owner.op, Shape | Shape_i):
+        return []
+    return x.owner.inputs[isinstance(getattr(x.owner.op, "scalar_op", None), ps.Second) :]
+
+
+def moved_by(graphs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
+    """The sources, and all in the graphs whose values depend on more of them than their shapes."""
+    moving = set(sources)
+    for node in toposort(graphs):
+        if not moving.isdisjoint(value_inputs(node.outputs[0])):
+            moving.update(node.outputs)
+    return moving

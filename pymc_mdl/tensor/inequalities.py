@@ -1,0 +1,119 @@
+"""Finds the inequalities inside constraints and log densities."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.compile.ops import ViewOp
+from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors, walk
+from pytensor.tensor.basic import Alloc, Join, MakeVector, ScalarFromTensor
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.shape import Reshape, SpecifyShape
+
+from pymc_mdl.tensor.values import INDICATOR, possible_values
+
+type Goal = Literal["finite", "true", "false"]
+
+_COMPARISONS = ps.LT | ps.LE | ps.GT | ps.GE
+_NEEDS_ALL: dict[Goal, Any] = {
+    "finite": ps.Add | ps.Minimum,
+    "true": ps.AND | ps.Mul | ps.Minimum,
+    "false": ps.OR | ps.Add | ps.Maximum,
+}
+
+
+def _scalar_op(variable: Variable) -> Any:
+    op = variable.owner and variable.owner.op
+    return op.scalar_op if isinstance(op, Elemwise | CAReduce) else None
+
+
+def _meets(variable: Variable, goal: Goal) -> bool | None:
+    """Whether every entry always meets the goal, or never does; None where that depends."""
+    values = possible_values(variable)
+    if values is None:
+        return None
+    verdicts = {v > -np.inf if goal == "finite" else bool(v) == (goal == "true") for v in values}
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def slack(comparison: Variable) -> Variable:
+    """Positive where the comparison holds."""
+    a, b = (pt.cast(x, "float64") for x in comparison.owner.inputs)
+    return (b - a if isinstance(_scalar_op(comparison), ps.LT | ps.LE) else a - b).ravel()
+
+
+def required_slacks(variable: Variable, goal: Goal = "finite") -> list[Variable | None]:
+    """Vectors that must all be positive for a constraint to hold.
+
+    A None among them stands for a further condition that is no plain inequality.
+    """
+    if _meets(variable, goal):
+        return []
+    if variable.owner is None:
+        return [None]
+    op, scalar_op, inputs = variable.owner.op, _scalar_op(variable), variable.owner.inputs
+    parts: Sequence[tuple[Variable, Goal]]
+    if isinstance(scalar_op, _COMPARISONS) and goal != "finite":
+        return [slack(variable) if goal == "true" else -slack(variable)]
+    allowed = INDICATOR if goal == "finite" else {0.0, 1.0}
+    two_valued = all((possible_values(x) or {np.nan}) <= allowed for x in inputs)
+    if isinstance(op, DimShuffle | Reshape | SpecifyShape | Alloc | ViewOp):
+        parts = [(inputs[0], goal)]
+    elif isinstance(op, Join | MakeVector) or (
+        two_valued and isinstance(scalar_op, _NEEDS_ALL[goal] | ps.Cast | ps.Identity)
+    ):
+        parts = [(x, goal) for x in inputs]
+    elif isinstance(scalar_op, ps.Second):
+        parts = [(inputs[1], goal)]
+    elif isinstance(scalar_op, ps.Invert) and variable.dtype == "bool":
+        parts = [(inputs[0], "false" if goal == "true" else "true")]
+    elif isinstance(scalar_op, ps.Log) and goal == "finite":
+        parts = [(inputs[0], "true")]
+    elif isinstance(scalar_op, ps.Switch) and _meets(inputs[2], goal) is False:
+        parts = [(inputs[0], "true"), (inputs[1], goal)]
+    elif isinstance(scalar_op, ps.Switch) and _meets(inputs[1], goal) is False:
+        parts = [(inputs[0], "false"), (inputs[2], goal)]
+    else:
+        return [None]
+    return [found for part in parts for found in required_slacks(*part)]
+
+
+def comparisons_in(conditions: Sequence[Variable]) -> list[Variable]:
+    """The outermost comparisons that the conditions are made of."""
+
+    def expand(variable: Variable) -> list[Variable]:
+        stops = isinstance(_scalar_op(variable), _COMPARISONS | ps.EQ | ps.NEQ)
+        return [] if stops or variable.owner is None else variable.owner.inputs
+
+    return [x for x in walk(conditions, expand) if isinstance(_scalar_op(x), _COMPARISONS)]
+
+
+def parameter_checks(logp: Variable) -> list[Variable]:
+    """The scalar conditions by which PyMC rejects invalid parameters."""
+    return [
+        condition
+        for x in ancestors([logp])
+        if x.owner is not None and isinstance(x.owner.op, CheckParameterValue)
+        for condition in x.owner.inputs[1:]
+    ]
+
+
+def elementwise(condition: Variable) -> list[Variable]:
+    """The arrays whose entries a scalar condition requires all to be true."""
+    op = condition.owner and condition.owner.op
+    if isinstance(op, MakeVector | ScalarFromTensor) or (
+        isinstance(op, pt.math.All) and condition.ndim == 0
+    ):
+        return [part for x in condition.owner.inputs for part in elementwise(x)]
+    return [pt.as_tensor(condition)]
+
+
+def support_conditions(logp: Variable) -> list[Variable]:
+    """The conditions that can send a log density to -inf."""
+    switches = [x.owner.inputs for x in ancestors([logp]) if isinstance(_scalar_op(x), ps.Switch)]
+    cliffs = [c for c, *branches in switches if False in [_meets(b, "finite") for b in branches]]
+    return cliffs + parameter_checks(logp)
