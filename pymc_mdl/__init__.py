@@ -9,15 +9,19 @@ from pymc_mdl.core.errors import MDLError, MDLWarning
 if TYPE_CHECKING:
     from pymc_mdl import curves, models
     from pymc_mdl.comparison.each import compare_each
+    from pymc_mdl.comparison.participant_table import ParticipantTable
     from pymc_mdl.comparison.recovery import recovery
-    from pymc_mdl.comparison.table import compare
-    from pymc_mdl.criteria.evidence import evidence
+    from pymc_mdl.comparison.recovery_result import Recovery
+    from pymc_mdl.comparison.table import Comparison, compare
+    from pymc_mdl.criteria.description_length import DescriptionLength
+    from pymc_mdl.criteria.evidence import Evidence, evidence
     from pymc_mdl.criteria.fia import fia
-    from pymc_mdl.criteria.fit import mle
+    from pymc_mdl.criteria.fit import Fit, mle
     from pymc_mdl.criteria.loo.elpd import loo
     from pymc_mdl.criteria.nml.length import nml
-    from pymc_mdl.criteria.volume import jeffreys_volume
+    from pymc_mdl.criteria.volume import Volume, jeffreys_volume
     from pymc_mdl.fisher import fisher_graph, fisher_information, register_fisher
+    from pymc_mdl.geometry.region import Region
     from pymc_mdl.plots import plot_compare, plot_curve, plot_jeffreys, plot_recovery
 
 # Names load on first use, so that importing the package costs next to nothing.
@@ -31,33 +35,19 @@ _HOMES = {
     "loo": "criteria.loo.elpd",
     "mle": "criteria.fit",
     "nml": "criteria.nml.length",
+    "Comparison": "comparison.table",
+    "DescriptionLength": "criteria.description_length",
+    "Evidence": "criteria.evidence",
+    "Fit": "criteria.fit",
+    "ParticipantTable": "comparison.participant_table",
+    "Recovery": "comparison.recovery_result",
+    "Region": "geometry.region",
+    "Volume": "criteria.volume",
     **dict.fromkeys(["fisher_graph", "fisher_information", "register_fisher"], "fisher"),
     **dict.fromkeys(["plot_compare", "plot_curve", "plot_jeffreys", "plot_recovery"], "plots"),
 }
 
-__all__ = [
-    "MDLError",
-    "MDLWarning",
-    "compare",
-    "compare_each",
-    "curves",
-    "errors",
-    "evidence",
-    "fia",
-    "fisher_graph",
-    "fisher_information",
-    "jeffreys_volume",
-    "loo",
-    "mle",
-    "models",
-    "nml",
-    "plot_compare",
-    "plot_curve",
-    "plot_jeffreys",
-    "plot_recovery",
-    "recovery",
-    "register_fisher",
-]
+__all__ = ["MDLError", "MDLWarning", "curves", "errors", "models", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

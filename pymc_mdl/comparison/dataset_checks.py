@@ -1,7 +1,6 @@
 """Refuses data sets that would be misread as a whole: in an unknown order, or with a total."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
@@ -12,25 +11,12 @@ from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.model.axes import rival_orders
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.labelled_data import LabelledData
-from pymc_mdl.model.new_data import labelled_data
+from pymc_mdl.model.observations import observations_of
 
 
-def check_datasets(
-    datasets: Mapping[Hashable, Mapping[str, Any]], entrants: Sequence[Entrant]
-) -> None:
-    for entrant in entrants:
-        names = [observed.name for observed in entrant.description.observed]
-        read, observations = {}, {}
-        for label, dataset in datasets.items():
-            try:
-                read[label] = labelled_data(entrant.description, dataset)
-                observations[label] = [x for k, x in read[label].arrays().items() if k in names]
-            except DataError:
-                # `with_data` meets the same fault, and it is reported in this participant's rows.
-                observations[label] = []
-        _check_bare_arrays(entrant.description, read)
-        _check_orders_agree(entrant.name, read)
-        check_no_total_participant(observations)
+def check_orders(entrant: Entrant, read: Mapping[Hashable, LabelledData]) -> None:
+    _check_bare_arrays(entrant.description, read)
+    _check_orders_agree(entrant.name, read)
 
 
 def _check_bare_arrays(
@@ -67,9 +53,12 @@ def _check_orders_agree(model: str, read: Mapping[Hashable, LabelledData]) -> No
                     )
 
 
-def check_no_total_participant(observations: Mapping[Hashable, Sequence[np.ndarray]]) -> None:
+def check_no_total_participant(observations: Mapping[Hashable, ModelDescription]) -> None:
     """Only those with the commonest number of observations can be summed."""
-    rows = [np.hstack([[], *(x.ravel() for x in own)]) for own in observations.values()]
+    rows = [
+        np.hstack([[], *(np.where(x.seen, x.values, np.nan).ravel() for x in observations_of(own))])
+        for own in observations.values()
+    ]
     size = np.bincount([len(row) for row in rows]).argmax()
     table = np.array([row if len(row) == size else np.full(size, np.nan) for row in rows])
     check_no_total("datasets", "participant", list(observations), table)

@@ -8,7 +8,7 @@ import pandas as pd
 from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.comparison.dataset_checks import check_no_total_participant
-from pymc_mdl.comparison.datasets import read_datasets
+from pymc_mdl.comparison.datasets import Arrays, read_datasets
 from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
 from pymc_mdl.comparison.inputs import check_models
 from pymc_mdl.comparison.scores import in_words
@@ -44,8 +44,18 @@ def read_participants(models: Any, datasets: Any, read: Reader, with_priors: boo
     """`read` turns a dict of PyMC models into entrants. `with_priors` says if priors matter."""
     check_models(models)
     builders = {name: model for name, model in models.items() if callable(model)}
-    if not builders:
-        return _swapped_in(read(models), datasets, with_priors)
+    if builders:
+        result = _with_builders(models, builders, datasets, read, with_priors)
+    else:
+        result = _swapped_in(read(models), datasets, with_priors)
+    if result.usable:
+        check_no_total_participant({p: own[0].description for p, own in result.usable.items()})
+    return result
+
+
+def _with_builders(
+    models: Mapping, builders: Mapping, datasets: Any, read: Reader, with_priors: bool
+) -> Participants:
     given = _for_builders(datasets)
     built, unusable = _built(builders, given)
     others = [name for name in models if name not in builders]
@@ -63,11 +73,6 @@ def read_participants(models: Any, datasets: Any, read: Reader, with_priors: boo
     for label, swapped in result.usable.items():
         own = {e.name: e for e in [*read({**models, **built[label]}, only=builders), *swapped]}
         result.usable[label] = [own[name] for name in models]
-    if result.usable and not finished:
-        firsts = {label: own[0].description for label, own in result.usable.items()}
-        check_no_total_participant(
-            {label: [d.values[o.value] for o in d.observed] for label, d in firsts.items()}
-        )
     return result
 
 
@@ -115,18 +120,15 @@ def _built(
 
 
 def _swapped_in(entrants: list[Entrant], datasets: Any, with_priors: bool) -> Participants:
-    datasets = read_datasets(datasets, entrants)
-    known = {name for entrant in entrants for name in data_names(entrant.description)}
-    names = {name for dataset in datasets.values() for name in dataset} & known
-    result = Participants(list(datasets))
+    names, arrays = read_datasets(datasets, entrants)
+    result = Participants(list(arrays[0]))
     for entrant in entrants:
         check_replaceable(entrant, names)
         result.held_fixed[entrant.name] = held_fixed(entrant, names)
-    for label, dataset in datasets.items():
+    for label in result.labels:
         try:
-            _check_names(dataset, names)
-            own = [replace(e, description=with_data(e.description, dataset)) for e in entrants]
-            result.usable[label] = own
+            pairs = zip(entrants, arrays, strict=True)
+            result.usable[label] = [_with(entrant, own[label]) for entrant, own in pairs]
         except MDLError as error:
             result.unusable[label] = str(error)
     for index, entrant in enumerate(entrants):
@@ -135,12 +137,10 @@ def _swapped_in(entrants: list[Entrant], datasets: Any, with_priors: bool) -> Pa
     return result
 
 
-def _check_names(dataset: Mapping[str, Any], names: set[str]) -> None:
-    if set(dataset) != names:
-        raise DataError(
-            f"This data set holds {sorted(dataset)} where the others hold {sorted(names)}. "
-            "Give all the same names."
-        )
+def _with(entrant: Entrant, arrays: Arrays) -> Entrant:
+    if isinstance(arrays, DataError):
+        raise arrays
+    return replace(entrant, description=with_data(entrant.description, arrays))
 
 
 def _design_key(description: ModelDescription) -> Hashable:

@@ -14,7 +14,7 @@ from pymc_mdl.numerics.optimise.starts import other_peaks, spread_starts
 SAME = 3e-4
 """Two maxima within this many nats count as one."""
 BARRIERS = (1e-2, 1e-4, 1e-6, 1e-9)
-SWEEPS, PEAKS, SWEEP_WORK = 6, 8, 2e6
+SWEEPS, PEAKS, SWEEP_WORK = 6, 8, 1e6
 PROBLEM_NUMBERS = 400_000
 """Bounds the memory of one call of the optimiser: problems times parameters squared."""
 
@@ -93,7 +93,10 @@ class Fitter:
     def fit(
         self, data: Data, starts: int, tolerance: float = 1e-7, first: np.ndarray | None = None
     ) -> Maxima:
-        """The best maximum of each data set. Starts that disagree or fail bring in many more."""
+        """The best maximum of each data set. Starts that disagree or fail bring in many more.
+
+        Real data come with `first`, which holds a start that must be among them, or no column.
+        """
         size = max(PROBLEM_NUMBERS * 10 // max(self.pool.shape[1], self.likelihood.cost), 1)
         if len(data) > size:
             chunks = (data[start : start + size] for start in range(0, len(data), size))
@@ -107,10 +110,10 @@ class Fitter:
             further = range(starts, 4 * starts + 4)
             more = self.from_starts(data.taken(doubtful), further, tolerance)
             _keep(best, doubtful, _best(more))
-            # Where most climbs end on a peak of their own, the highest may not be among them.
+            # Of simulated data sets, only those where most climbs end on a peak of their own.
             peaks = (np.diff(np.sort(np.fmax(more.value, -1e300)), axis=1) > 100 * SAME).sum(1)
-            if first is None and (rugged := doubtful[peaks > len(further) / 2 + 2]).size:
-                self._sweep(data, best, rugged, tolerance, np.random.default_rng(0))
+            rugged = doubtful if first is not None else doubtful[peaks > len(further) / 2 + 2]
+            self._sweep(data, best, rugged[np.isfinite(best.value[rugged])], tolerance)
         for _ in range(3 if len(data) > 1 else 0):
             # Starts that share a plateau agree, but another data set's maximum may still be higher.
             lent = best.x[:, :: -(-len(data) // self.pool.shape[1])]
@@ -124,51 +127,34 @@ class Fitter:
 
     def search(self, data: Data, initial: np.ndarray, rng: np.random.Generator) -> Maxima:
         """A thorough `fit`, for real data. The model's `initial` θ is among the starts."""
-        block, count = self.block, min(self.pool.shape[1], 512)
-        pool = np.hstack([self.pool, block.scattered(count, rng)])
-        while (
-            count < 2**15
-            and count * self.likelihood.cost < 3e7
-            and self._cannot_explain(pool, data)
-        ):
-            pool = np.hstack([pool, block.scattered(count := 8 * count, rng)])
+        block, count = self.block, min(self.pool.shape[1], 256)
         most = 24 if block.size > 1 else 8
         starts = int(np.clip(3e5 / (self.likelihood.cost * block.size), 4, most))
-        fitter = Fitter(block, pool)
-        x = block.chart.locate(initial[:, None])
-        usable = block.chart.contains(initial[:, None]) & np.isfinite(x).all()
-        best = fitter.fit(data, starts, 1e-10, x[:, usable])
-        fitter._sweep(data, best, np.arange(len(data)), 1e-10, rng)
-        return best
+        first = block.chart.locate(initial[:, None])
+        first = first[:, block.chart.contains(initial[:, None]) & np.isfinite(first).all()]
+        while True:
+            fitter = Fitter(block, np.hstack([self.pool, block.scattered(count, rng)]))
+            best = fitter.fit(data, starts, 1e-10, first)
+            # The data may lie outside a support that moves, at all but a few points.
+            if np.isfinite(best.value).all() or count * max(self.likelihood.cost, 1000) > 1e7:
+                return best
+            count *= 8
 
-    def _cannot_explain(self, pool: np.ndarray, data: Data) -> bool:
-        """Whether some data lie outside the support at every point."""
-        if not self.likelihood.densities:
-            return False
-        return (
-            not np.isfinite(self.likelihood.table(self.block.place(pool).theta, data)).any(1).all()
-        )
-
-    def _sweep(
-        self,
-        data: Data,
-        best: Maxima,
-        which: np.ndarray,
-        tolerance: float,
-        rng: np.random.Generator,
-    ) -> None:
+    def _sweep(self, data: Data, best: Maxima, which: np.ndarray, tolerance: float) -> None:
         """Climb from the other peaks on the lines through each maximum, until none is higher.
 
         With the other parameters at their best, a basin shows that is too narrow for any start.
         """
         block, size = self.block, self.block.size
-        count = int(min(SWEEP_WORK / (self.likelihood.cost * size), 4096 / len(which) ** 0.5))
-        if count < 16:
+        count = int(
+            min(SWEEP_WORK / (self.likelihood.cost * size), 4096 / max(len(which), 1) ** 0.5)
+        )
+        if count < 16 or not which.size:
             return
-        lines = rng.permuted(self.pool, axis=1)[:, np.arange(count) % self.pool.shape[1]]
-        lines[block.chart.bounded] = (np.arange(count) + rng.random()) / count
-        lines = np.sort(lines.clip(*self.box))
-        for owner in which[np.isfinite(best.value[which])]:
+        levels = (np.arange(count) + 0.5) / count
+        lines = np.where(block.chart.bounded[:, None], levels, np.quantile(self.pool, levels, 1).T)
+        lines = lines.clip(*self.box)
+        for owner in which:
             for _ in range(SWEEPS):
                 x = np.tile(best.x[:, owner, None, None], (size, count))
                 x[np.arange(size), np.arange(size)] = lines
@@ -179,10 +165,8 @@ class Fitter:
                 peaks = other_peaks(heights.reshape(size, count), home, SAME)[:PEAKS]
                 if not peaks.size:
                     break
-                found, before = (
-                    self._climb(data, owners[peaks], x[:, peaks], tolerance, 1),
-                    best.value[owner],
-                )
+                before = best.value[owner]
+                found = self._climb(data, owners[peaks], x[:, peaks], tolerance, 1)
                 _keep(best, owners[:1], _best(Maxima(*(a[..., None, :] for a in found))))
                 if best.value[owner] < before + SAME:
                     break

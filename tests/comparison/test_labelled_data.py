@@ -91,8 +91,8 @@ def test_each_model_takes_a_frame_in_its_own_order():
         {"a": items(), "b": items(("new", "old"))},
         pd.DataFrame({"new": [3], "old": [18]}),
     )
-    [dataset] = read_datasets(frame, read_entrants(models, None, None, None, 0)).values()
-    assert [swapped(model, **dataset)["y"] for model in models.values()] == [[18, 3], [3, 18]]
+    _, arrays = read_datasets(frame, read_entrants(models, None, None, None, 0))
+    assert [own[0]["y"].tolist() for own in arrays] == [[18, 3], [3, 18]]
 
 
 @pytest.mark.parametrize(
