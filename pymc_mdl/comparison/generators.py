@@ -12,7 +12,7 @@ from pymc_mdl.core.labelled import as_floats
 from pymc_mdl.core.labels import Axis, to_partner
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.jeffreys_draws import jeffreys_draws
-from pymc_mdl.criteria.volume import counted_blocks
+from pymc_mdl.geometry.measure import counted_blocks
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.model.axes import parameter_values
 from pymc_mdl.model.description import ModelDescription

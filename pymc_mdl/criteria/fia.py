@@ -17,8 +17,9 @@ from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
-from pymc_mdl.criteria.volume import DEFAULT_TOL, TABLE_WORK, check_regular, estimate_volume
+from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
 from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.geometry.measure import TABLE_WORK, check_regular
 from pymc_mdl.model.bounds import Bounds
 
 

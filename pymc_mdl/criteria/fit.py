@@ -1,4 +1,9 @@
-"""The maximum likelihood fit, and the criteria that need nothing else."""
+"""The maximum likelihood fit, and the criteria that need nothing else:
+
+ln L(θ̂) = max ln p(y | θ) over the region
+AIC = −2 ln L(θ̂) + 2k
+BIC = −2 ln L(θ̂) + k ln N
+"""
 
 import math
 from collections.abc import Mapping

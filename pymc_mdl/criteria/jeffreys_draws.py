@@ -6,7 +6,8 @@ import numpy as np
 
 from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.seeds import child_seed, generator
-from pymc_mdl.criteria.volume import counted_blocks, resample
+from pymc_mdl.criteria.volume import resample
+from pymc_mdl.geometry.measure import counted_blocks
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.geometry.symmetry import Counted
 from pymc_mdl.numerics.integrate.importance import draw_sample

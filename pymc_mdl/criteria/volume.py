@@ -1,4 +1,8 @@
-"""Jeffreys' volume: ln V = ln ∫ sqrt(det(I / N)) dθ over the region."""
+"""Jeffreys' volume, in which each distribution counts once:
+
+ln V = ln ∫ sqrt(det(I(θ) / N)) dθ over the region
+complexity = (k/2) ln(N / 2π) + ln V
+"""
 
 import math
 from collections.abc import Mapping
@@ -10,34 +14,25 @@ import xarray as xr
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.arguments import check_count, check_tol
-from pymc_mdl.core.errors import NotRegularError, TooLargeError
+from pymc_mdl.core.errors import NotRegularError
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.precision import add_up
-from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import Piloted, check_finite, pilot_size, piloted
-from pymc_mdl.geometry.element import VolumeElement
-from pymc_mdl.geometry.refusals import REMEDY
+from pymc_mdl.geometry.measure import ALONE, MAX_WORK, counted_blocks, fewest_points
 from pymc_mdl.geometry.region import Region, describe_region
 from pymc_mdl.geometry.structure import Structure
-from pymc_mdl.geometry.symmetry import Counted, counted_once
+from pymc_mdl.geometry.symmetry import Counted
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
 DEFAULT_TOL = 0.01
-MAX_WORK = 4e9
-"""Points times Jacobian entries at the default `tol`: about a minute."""
-TABLE_WORK = 5e8
-"""A table waits some seconds for one cell."""
-MAX_COUPLED = 100
 OVERLAP_WORK = 2000
 """How many points of the volume cost as much as counting one point's copies."""
-ALONE = "Call mdl.fia on the model, with a larger tol if need be."
 STORED_DRAWS = 8192
 
 
@@ -106,48 +101,6 @@ def jeffreys_volume(
         return warn_if_unsound(estimate_volume(analysis, tol, cores))
 
 
-def check_regular(structure: Structure) -> None:
-    structure.remembered("regular", lambda: _check_regular(structure))
-
-
-def _check_regular(structure: Structure) -> None:
-    if (reason := structure.likelihood.missing_information) is not None:
-        raise reason
-    for observed in structure.description.observed:
-        if has_free_components(structure.description, observed):
-            raise NotRegularError(
-                f"{observed.name!r} is a mixture with free components, whose information is "
-                f"singular where they coincide, so FIA does not hold. {REMEDY}"
-            )
-
-
-def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
-    if (reason := block.likelihood.missing_information) is not None:
-        raise reason
-    if block.size > MAX_COUPLED:
-        raise TooLargeError(
-            f"{block.size} parameters depend on each other, past the limit of {MAX_COUPLED} for "
-            f"the volume. {REMEDY}"
-        )
-    element = VolumeElement(block)
-    needed = (2 * pilot_size(block) + _fewest_points(element)) * element.work
-    if max_work < min(needed, MAX_WORK):
-        raise TooLargeError(f"The volume would take too long for a table. {ALONE}")
-    return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
-
-
-def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
-    """Each block with its distributions counted once, for a model whose volume is finite."""
-
-    def count() -> list[Counted]:
-        check_regular(structure)
-        found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
-        check_finite(found)
-        return [counted_once(each, max_work / 3) for each in found]
-
-    return structure.remembered("counted", count)
-
-
 def estimate_volume(
     analysis: Analysis, tol: float, cores: int | None, max_work: float = MAX_WORK
 ) -> Volume:
@@ -190,16 +143,11 @@ def _integrate_all(
     )
 
 
-def _fewest_points(element: VolumeElement) -> int:
-    floor = np.clip(1e8 / element.work, 128, 512)
-    return int(np.clip(2e6 / element.work, floor, 2048 if element.block.size == 1 else 8192))
-
-
 def _integrate(
     counted: Counted, seed: np.random.SeedSequence, tol: float, cores: int | None, max_work: float
 ) -> Integral:
     element, work = counted.element, counted.element.work
-    least = _fewest_points(element)
+    least = fewest_points(element)
     most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / work / 2, least)
     chunk = int(np.clip(4e7 / work, 32, 2**15))
     proposal, tol = counted.piloted.proposal, tol / (1 if counted.overlap is None else 2**0.5)

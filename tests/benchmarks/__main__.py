@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for name in ("entry_points", "volume", "fitter", "evidence", "curves", "history"):
+for name in ("entry_points", "volume", "fitter", "evidence", "curves", "cells", "history"):
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)

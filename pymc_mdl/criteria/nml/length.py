@@ -18,17 +18,17 @@ from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed
-from pymc_mdl.criteria import volume
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.nml.exact import exact_complexity
 from pymc_mdl.criteria.nml.sampled import sampled_complexity
 from pymc_mdl.criteria.precision import Total, add_up
-from pymc_mdl.criteria.volume import MAX_COUPLED, piloted_block
+from pymc_mdl.geometry import measure
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import check_finite, thorough_proposal
+from pymc_mdl.geometry.measure import MAX_COUPLED, piloted_block
 from pymc_mdl.geometry.region import describe_region
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import Task, check_history, declares_fixed
@@ -168,7 +168,7 @@ def _sum_blocks(
     exact: bool,
 ) -> Total:
     blocks = [block for block in structure.blocks if block.rank]
-    volume_work = volume.MAX_WORK if max_work == MAX_WORK else volume.TABLE_WORK
+    volume_work = measure.MAX_WORK if max_work == MAX_WORK else measure.TABLE_WORK
     if not structure.has_finite_outcomes:
         check_finite([piloted_block(structure, block, volume_work) for block in blocks])
     known = [

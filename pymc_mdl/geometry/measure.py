@@ -1,0 +1,66 @@
+"""Readies a design's blocks for integration, or says why it has no volume."""
+
+import numpy as np
+
+from pymc_mdl.core.errors import NotRegularError, TooLargeError
+from pymc_mdl.fisher.mixtures import has_free_components
+from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.divergence import Piloted, check_finite, pilot_size, piloted
+from pymc_mdl.geometry.element import VolumeElement
+from pymc_mdl.geometry.refusals import REMEDY
+from pymc_mdl.geometry.structure import Structure
+from pymc_mdl.geometry.symmetry import Counted, counted_once
+
+MAX_WORK = 4e9
+"""Points times Jacobian entries at the default `tol`: about a minute."""
+TABLE_WORK = 5e8
+"""A table waits some seconds for one cell."""
+MAX_COUPLED = 100
+ALONE = "Call mdl.fia on the model, with a larger tol if need be."
+
+
+def check_regular(structure: Structure) -> None:
+    structure.remembered("regular", lambda: _check_regular(structure))
+
+
+def _check_regular(structure: Structure) -> None:
+    if (reason := structure.likelihood.missing_information) is not None:
+        raise reason
+    for observed in structure.description.observed:
+        if has_free_components(structure.description, observed):
+            raise NotRegularError(
+                f"{observed.name!r} is a mixture with free components, whose information is "
+                f"singular where they coincide, so FIA does not hold. {REMEDY}"
+            )
+
+
+def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
+    if (reason := block.likelihood.missing_information) is not None:
+        raise reason
+    if block.size > MAX_COUPLED:
+        raise TooLargeError(
+            f"{block.size} parameters depend on each other, past the limit of {MAX_COUPLED} for "
+            f"the volume. {REMEDY}"
+        )
+    element = VolumeElement(block)
+    needed = (2 * pilot_size(block) + fewest_points(element)) * element.work
+    if max_work < min(needed, MAX_WORK):
+        raise TooLargeError(f"The volume would take too long for a table. {ALONE}")
+    return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
+
+
+def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
+    """Each block with its distributions counted once, for a model whose volume is finite."""
+
+    def count() -> list[Counted]:
+        check_regular(structure)
+        found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
+        check_finite(found)
+        return [counted_once(each, max_work / 3) for each in found]
+
+    return structure.remembered("counted", count)
+
+
+def fewest_points(element: VolumeElement) -> int:
+    floor = np.clip(1e8 / element.work, 128, 512)
+    return int(np.clip(2e6 / element.work, floor, 2048 if element.block.size == 1 else 8192))
