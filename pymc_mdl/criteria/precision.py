@@ -33,7 +33,7 @@ def add_up(what: str, integrals: Sequence[Integral], tol: float, remedy: str) ->
     if any(integral.heavy_tailed for integral in integrals):
         problems.append(
             f"{what} rests on a few heavy weights, so it and its error may be too small. "
-            "Narrow the region with bounds=."
+            f"Narrow the region with bounds=. {remedy}".strip()
         )
     elif se > max(3 * tol, 0.1, ROUNDING):
         problems.append(

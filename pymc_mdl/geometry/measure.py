@@ -17,6 +17,7 @@ TABLE_WORK = 5e8
 """A table waits some seconds for one cell."""
 MAX_COUPLED = 100
 ALONE = "Call mdl.fia on the model, with a larger tol if need be."
+TOO_LONG = f"The volume would take too long for a table. {ALONE}"
 
 
 def check_regular(structure: Structure) -> None:
@@ -45,7 +46,7 @@ def piloted_block(structure: Structure, block: Block, max_work: float) -> Pilote
     element = VolumeElement(block)
     needed = (2 * pilot_size(block) + fewest_points(element)) * element.work
     if max_work < min(needed, MAX_WORK):
-        raise TooLargeError(f"The volume would take too long for a table. {ALONE}")
+        raise TooLargeError(TOO_LONG)
     return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
 
 
@@ -56,6 +57,10 @@ def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Cou
         check_regular(structure)
         found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
         check_finite(found)
+        # With fewer effective points the error would be past any use.
+        effective = [x.pilot.efficiency * max_work / VolumeElement(x.block).work for x in found]
+        if max_work < MAX_WORK and 0 < min(effective, default=0) < 100:
+            raise TooLargeError(TOO_LONG)
         return [counted_once(each, max_work / 3) for each in found]
 
     return structure.remembered("counted", count)
