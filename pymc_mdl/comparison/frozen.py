@@ -1,6 +1,6 @@
 """Finds one participant's data in a finished model that `compare_each` is to give other data."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pytensor.tensor as pt
@@ -25,21 +25,12 @@ from pymc_mdl.model.trial_inputs import (
     value_roots,
     varying_arrays,
 )
-from pymc_mdl.numerics.digits import is_made_from, is_rounding_of
+from pymc_mdl.numerics.digits import source_of
 from pymc_mdl.tensor.batched import Program
 from pymc_mdl.tensor.batched.rules import is_numeric
 from pymc_mdl.tensor.dependence import moved_by, value_inputs
 
 BY_FUNCTION = "Pass a function that builds each participant's model"
-STATISTICS: dict[str, Callable] = {
-    "smallest value": np.min,
-    "largest value": np.max,
-    "mean": np.mean,
-    "median": np.median,
-    "range": np.ptp,
-    "standard deviation": np.std,
-    "sample standard deviation": lambda y: np.std(y, ddof=1),
-}
 
 
 def held_fixed(entrant: Entrant, names: set[str]) -> list[str]:
@@ -142,30 +133,21 @@ def _by_trial(description: ModelDescription) -> str | None:
 
 
 def check_scalars(entrant: Entrant, others: Sequence[ModelDescription], with_priors: bool) -> None:
-    """Refuse a number that was taken from the model's own observations. `others` has everyone's."""
-    description = entrant.description
+    """Refuse a number that was taken from the model's own data. `others` has everyone's."""
     numbers = list(_scalars(entrant, with_priors))
-    for entries in observations_of(description):
-        own = entries.values[entries.seen]
+    for entries in observations_of(entrant.description):
+        own, name = entries.values[entries.seen].astype(float), entries.variable.name
         if entries.trials is not None or entries.is_single_trial or own.size < 2:
             continue
-        for name, statistic in STATISTICS.items():
-            value, is_extreme = float(statistic(own)), statistic in (np.min, np.max)
-            for place, is_limit, number in numbers:
-                # A small whole number is a choice of range rather than a datum.
-                is_end = is_limit and is_extreme and bool(number % 1 or abs(number) > 10)
-                if not (is_made_from(number, value) or (is_end and is_rounding_of(number, value))):
-                    continue
-                # The end of a rating scale is most participants' extreme.
-                shared = [statistic(d.values[entries.variable.value]) == value for d in others]
-                if not all(shared) and sum(shared) <= max(len(shared) / 2, 1):
-                    raise HiddenDataError(
-                        f"In model {entrant.name!r}, the number {number:g} in {place} comes from "
-                        f"the {name} of {entries.variable.name!r}"
-                        f"{', its most extreme observation' * is_extreme}, and would stay the same "
-                        f"for every participant. {BY_FUNCTION}; or observe a pm.Data and compute "
-                        "it from that, as in pm.Uniform('t0', 0, data.min())."
-                    )
+        everyone = [d.values[entries.variable.value] for d in others]
+        for place, is_limit, number in numbers:
+            if source := source_of(number, own, everyone, is_limit):
+                raise HiddenDataError(
+                    f"In model {entrant.name!r}, the number {number:g} in {place} comes from the "
+                    f"{source} of {name!r}, and would stay the same for every participant. "
+                    f"{BY_FUNCTION}; or observe a pm.Data and compute it from that, as in "
+                    "pm.Uniform('t0', 0, data.min())."
+                )
 
 
 def _scalars(entrant: Entrant, with_priors: bool) -> Iterator[tuple[str, bool, float]]:

@@ -22,6 +22,7 @@ from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.consistency import check_information
 from pymc_mdl.geometry.divergence import GROWTH, growth_in
 from pymc_mdl.geometry.measure import ALONE, MAX_WORK, counted_blocks, fewest_points
 from pymc_mdl.geometry.region import Region, describe_region
@@ -155,6 +156,7 @@ def _integrate(
     whole = integrate(
         element, proposal, seed, tol=tol, least=least, most=int(most), chunk=chunk, cores=cores
     )
+    check_information(element.block, whole.sample)
     if not element.block.chart.bounded.all():
         # What lies past the cube is about as much as its outer half holds.
         beyond = growth_in(element.block.cube, whole.sample).max()

@@ -115,10 +115,10 @@ def _checked(
             "The data have zero probability at every parameter value tried. Check that they "
             "lie in the likelihood's support, and widen the priors or bounds=."
         )
-    if has_no_maximum(block, data, x):
-        raise NoPointFitError(UNBOUNDED)
     with np.errstate(all="ignore"):
         x, value = Fitter(block).polished(data, x, value)
+    if has_no_maximum(block, data, x):
+        raise NoPointFitError(UNBOUNDED)
     return BlockFit(
         x, block.place(x[:, None]).theta[:, 0], float(value + constant[0]), bool(converged)
     )

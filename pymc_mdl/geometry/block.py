@@ -61,6 +61,14 @@ class Domain:
         theta, _, log_jacobian = self.place(x)
         return self.likelihood.valid(theta) & (log_jacobian > -np.inf)
 
+    def near_origin(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Points like `x` whose real sides lie around the frame's origin, wherever the prior is."""
+        real, near = self.chart.real, x.copy()
+        if not real.any():
+            return x[:, :0]
+        near[real] = rng.normal(size=near[real].shape) * np.exp(rng.normal(size=near[real].shape))
+        return near[:, self.inside(near)]
+
 
 @dataclass(frozen=True, eq=False)
 class Block(Domain):
@@ -89,4 +97,4 @@ class Block(Domain):
     def scattered(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Further trial points of the region."""
         x = self.chart.from_plain(self.scatter.points(count, rng))
-        return x[:, self.inside(x)]
+        return np.hstack([x[:, self.inside(x)], self.near_origin(x, rng)])

@@ -24,9 +24,9 @@ from pymc_mdl.numerics.sobol import sobol
 GROWTH = 0.02
 """A volume diverges if the last doubling adds more than this share."""
 NEGLIGIBLE = 0.002
-"""Real sides are followed further until it adds less than this."""
+"""Open sides are followed further until it adds less than this."""
 FARTHEST = 1e6
-"""In units of the information."""
+"""For a real side, in units of the information."""
 SMOOTH = 0.6
 """With a more efficient pilot, a better proposal is not worth a search."""
 PILOT_SEED = np.random.SeedSequence(0)
@@ -60,20 +60,32 @@ def pilot_size(block: Block) -> int:
 
 
 def piloted(block: Block, max_work: float) -> Piloted:
-    real, size = block.chart.real, pilot_size(block)
+    size = pilot_size(block)
     rounds = int(np.clip(max_work / (size * VolumeElement(block).work), 2, 25))
     while True:
-        proposal, pilot = _central(block.cube), Sample(np.empty((block.size, 0)), *np.empty((2, 0)))
-        growth = _growth_along_lines(block)
-        if not (growth > np.where(real, NEGLIGIBLE, GROWTH)).any():
-            proposal, pilot = adapt(VolumeElement(block), proposal, PILOT_SEED, size, rounds)
-            growth = growth_in(block.cube, pilot)
-        if not (growth[real] > NEGLIGIBLE).any() or block.cube.reach > FARTHEST:
-            diverging = growth > GROWTH
-            if not (diverging.any() or pilot.log_weights.size):
-                proposal, pilot = adapt(VolumeElement(block), proposal, PILOT_SEED, size, rounds)
-            return Piloted(block, proposal, pilot, diverging)
-        block = replace(block, cube=replace(block.cube, reach=8 * block.cube.reach))
+        cube, growth = block.cube, _growth_along_lines(block)
+        found = Piloted(
+            block,
+            Proposal(block.size),
+            Sample(np.empty((0, 0)), *np.empty((2, 0))),
+            growth > GROWTH,
+        )
+        if not (found.diverging.any() or _widened(cube, growth)):
+            proposal, pilot = adapt(VolumeElement(block), _central(cube), PILOT_SEED, size, rounds)
+            growth = growth_in(cube, pilot)
+            found = Piloted(block, proposal, pilot, growth > GROWTH)
+        if (wider := _widened(cube, growth)) is None:
+            return found
+        block = replace(block, cube=wider)
+
+
+def _widened(cube: Cube, growth: np.ndarray) -> Cube | None:
+    """Sides of one kind widen together, since mass often lies on ridges between them."""
+    reach, chart = cube.reach.copy(), cube.chart
+    for kind, factor, farthest in ((chart.real, 8, FARTHEST), (chart.half_line, 2, 8 * WIDE)):
+        if (growth[kind] > NEGLIGIBLE).any():
+            reach[kind & (reach < farthest)] *= factor
+    return replace(cube, reach=reach) if (reach > cube.reach).any() else None
 
 
 def _central(cube: Cube) -> Proposal:
@@ -115,7 +127,11 @@ def _growth_along_lines(block: Block) -> np.ndarray:
     cube, chart, size = block.cube, block.chart, block.size
     is_cheap = 54 * size * VolumeElement(block).work < 3e7
     bases, real = chart.unconstrained(block.typical[:, : 3 if is_cheap else 1]), chart.real[:, None]
-    steps = [0, 0.04, 0.15, 0.3, 0.45, 0.6, 0.8, 1] if is_cheap or real.any() else [0, 0.3, 1]
+    steps = (
+        [0, 0.04, 0.15, 0.3, 0.45, 0.6, 0.8, 1]
+        if is_cheap or not chart.bounded.all()
+        else [0, 0.3, 1]
+    )
     centre = cube.centre[:, None]
     # (end, side, level), in units in which a power law is a straight line.
     wide, ends = (
@@ -133,7 +149,7 @@ def _growth_along_lines(block: Block) -> np.ndarray:
         logs = (VolumeElement(block).in_box(x)[0] + np.log(slope).sum(0)).reshape(s.shape[1:])
         logs += np.where(real, np.log(np.cosh(levels)), 0)[..., None]
         # Far out, a density that is not finite shows an overflow and not a constraint.
-        far = (real & (abs(offsets) > WIDE))[..., None]
+        far = (~chart.bounded[:, None] & (abs(offsets - centre) > WIDE))[..., None]
         invalid = _overflows(block, x).reshape(logs.shape) if far.any() else far
         for level in range(2, levels.shape[2]):
             # Where the information overflows, it is taken to go on as it was going.

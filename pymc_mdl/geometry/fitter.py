@@ -151,11 +151,15 @@ class Fitter:
         )
         if count < 16 or not which.size:
             return
-        levels = (np.arange(count) + 0.5) / count
-        lines = np.where(block.chart.bounded[:, None], levels, np.quantile(self.pool, levels, 1).T)
-        lines = lines.clip(*self.box)
+        levels, chart = (np.arange(count) + 0.5) / count, block.chart
+        offsets = np.sinh(np.linspace(-1, 1, count // 2) * np.where(chart.real, 9, 3)[:, None])
+        usual = np.quantile(self.pool, levels[::2], 1).T
         for owner in which:
             for _ in range(SWEEPS):
+                # An open side has half its points around the maximum, at every scale.
+                near = chart.constrained(chart.unconstrained(best.x[:, [owner]]) + offsets)[0]
+                lines = np.where(chart.bounded[:, None], levels, np.sort(np.hstack([usual, near])))
+                lines = lines.clip(*self.box)
                 x = np.tile(best.x[:, owner, None, None], (size, count))
                 x[np.arange(size), np.arange(size)] = lines
                 x, owners = x.reshape(size, -1), np.full(size * count, owner)

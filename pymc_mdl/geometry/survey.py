@@ -69,13 +69,9 @@ def survey(domain: Domain, scatter: Scatter) -> Block:
     chart = domain.chart.framed(_frame(domain, scatter, typical[:, :1], rank))
     typical, trials, outside = map(chart.from_plain, (typical, trials, outside))
     framed = replace(domain, chart=chart)
-    if chart.real.any():
-        near = trials[:, : trials.shape[1] // 4].copy()
-        rng = np.random.default_rng(0)
-        near[chart.real] = rng.standard_t(3, near[chart.real].shape) * rng.random(near.shape[1])
-        trials = np.hstack([trials, near[:, framed.inside(near)]])
+    trials = np.hstack([trials, framed.near_origin(trials[:, ::2], np.random.default_rng(0))])
     centre = chart.unconstrained(typical[:, :1])[:, 0] * ~chart.bounded
-    reach = abs(typical[chart.real]).max(initial=WIDE / 2) * 2
+    reach = np.where(chart.real, abs(typical[chart.real]).max(initial=WIDE / 2) * 2, WIDE)
     cube = Cube(chart, centre, scatter.is_rate, reach)
     pool = np.hstack([typical[:, :BEST], trials])
     return Block(

@@ -19,6 +19,7 @@ from pymc_mdl.model.description import ModelDescription, ObservedVariable
 from pymc_mdl.model.rows import RowGraphs
 from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.model.support import region_variables
+from pymc_mdl.tensor.far_range import for_far_range
 from pymc_mdl.tensor.inequalities import elementwise, parameter_checks
 from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
 from pymc_mdl.tensor.tangents import Direction, or_zero, substitute
@@ -95,6 +96,7 @@ class ModelGraphs:
             graphs = self.coordinates.in_theta(
                 [*(o.rv for o in description.observed), *(p.value for p in potentials)]
             )
+            graphs = for_far_range(graphs, self.theta)
             for original, rv in zip(description.observed, graphs, strict=False):
                 observed = replace(original, rv=rv)
                 cells = cells_of(observed)

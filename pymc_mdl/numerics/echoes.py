@@ -38,8 +38,7 @@ def matching_shifts(x: np.ndarray, y: np.ndarray) -> dict[int, float]:
             if not b.size or b.min() == b.max():
                 continue
             off, is_plain = _off_line(a, b), np.array_equal(a, b)
-            # The first trial of each block holds one filler value instead of an earlier response.
-            has_filler = shift > 0 and off.mean() <= 0.25 and len(np.unique(a[off])) == 1
+            has_filler = shift > 0 and off.mean() <= 0.25 and _are_fillers(a, off)
             # Any few points can lie on a line.
             if not (is_plain or (len(b) > 5 and (has_filler or not off.any()))):
                 continue
@@ -52,6 +51,19 @@ def matching_shifts(x: np.ndarray, y: np.ndarray) -> dict[int, float]:
                 found[shift] = chance
                 break
     return found
+
+
+def _are_fillers(x: np.ndarray, off: np.ndarray) -> bool:
+    """Whether the misses are the first trials of blocks, which hold no earlier response.
+
+    A good participant's few errors would pass for them, but for their places and their value.
+    """
+    places = np.flatnonzero(off)
+    if len(np.unique(x[off])) != 1:
+        return False
+    period = np.gcd.reduce(np.diff(places)) if len(places) > 2 else 0
+    is_regular = period > 3 and (x[places[0] % period :: period] == x[places[0]]).all()
+    return bool(is_regular or x[places[0]] not in x[~off])
 
 
 def _off_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -143,6 +143,22 @@ def test_bounds_and_priors_from_the_data_are_refused_where_they_matter():
         mdl.compare_each({"m": scaled}, datasets, criteria=["evidence"])
 
 
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda y: np.log(y).std(),
+        lambda y: 1 / y.var(),
+        lambda y: y.mean() + 2 * y.std(ddof=1),
+        lambda y: np.quantile(y, 0.9),
+    ],
+)
+def test_other_statistics_of_the_first_participant_are_refused(statistic):
+    y = SECONDS[0]
+    model = model_of(lambda: pm.Normal("rt", pm.Normal("m"), statistic(y), observed=y))
+    with pytest.raises(errors.HiddenDataError, match="comes from"):
+        mdl.compare_each({"m": model}, dict(enumerate({"rt": row} for row in SECONDS)))
+
+
 def test_chosen_limits_stand():
     ratings = (60 + 30 * RNG.normal(size=(4, 40))).round().clip(0, 100)
     angles = RNG.uniform(-np.pi, np.pi, (4, 2000))

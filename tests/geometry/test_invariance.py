@@ -179,6 +179,57 @@ def test_a_free_frequency(seed):
     assert mdl.mle(model_of(body), random_seed=seed).log_likelihood == pytest.approx(best, abs=0.05)
 
 
+RATIOS = {
+    "powers": lambda s, g: s**g / (s**g).sum(1, keepdims=True),
+    "exponentials": lambda s, g: (e := pt.exp(g * np.log(s))) / (e @ np.ones((3, 1))),
+    "columns": lambda s, g: pt.stack(e := [x**g for x in s.T], 1) / sum(e)[:, None],
+}
+
+
+@pytest.mark.parametrize("unit", [0.01, 100])
+@pytest.mark.parametrize("form", RATIOS)
+def test_luces_rule_does_not_overflow(form, unit):
+    strengths = np.random.default_rng(0).uniform(1, 100, (30, 3)).round(1)
+    logs, gains = np.log(strengths), np.geomspace(1e-7, 1e7, 3001)
+    p = special.softmax(gains[:, None, None] * logs, -1)
+    information = (p * (logs - (p * logs).sum(-1, keepdims=True)) ** 2).sum((1, 2))
+    volume = np.trapezoid(information**0.5 * gains, np.log(gains))
+
+    def body():
+        chances = RATIOS[form](strengths * unit, pm.Exponential("g", 1))
+        pm.Categorical("y", chances, observed=np.arange(30) % 3)
+
+    result = mdl.fia(model_of(body), random_seed=0)
+    assert result.complexity == pytest.approx(np.log(volume / (2 * np.pi) ** 0.5), abs=0.02)
+
+
+DELAYS = np.array([1, 2, 4, 7, 12, 21, 35, 59, 99.0])
+
+
+def power_law(base):
+    def body():
+        p = pm.Uniform("a") * base(pm.HalfNormal("c")) ** -pm.HalfNormal("b")
+        pm.Binomial("y", 54, p, observed=[49, 41, 31, 23, 17, 14, 12, 12, 12])
+
+    return model_of(body)
+
+
+@pytest.mark.parametrize("unit", [1, 1 / 1440, 3600])
+def test_power_forgetting_in_any_unit_of_time(unit):
+    result = mdl.fia(power_law(lambda c: 1 + c * DELAYS * unit), random_seed=0)
+    assert result.complexity == pytest.approx(4.955, abs=0.03)  # By quadrature.
+
+
+def test_a_volume_that_rests_on_rounding_is_refused():
+    with pytest.raises((errors.NumericalError, errors.InfiniteVolumeError), match="bounds="):
+        mdl.fia(power_law(lambda c: (2 + 2 * c * DELAYS) / 2), random_seed=0)
+
+
+def test_a_slow_tail_is_followed_to_its_end():
+    model = model_of(lambda: pm.Binomial("y", 50, (1 + pm.HalfNormal("a")) ** -0.1, observed=35))
+    assert mdl.fia(model).complexity == pytest.approx(binomial_complexity(50), abs=0.01)
+
+
 def test_the_models_own_initial_point_is_a_start():
     def body():
         at = pm.Uniform("at", 0, 1e7, initval=4_321_000.5)

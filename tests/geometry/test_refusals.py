@@ -136,6 +136,20 @@ def test_unbounded_likelihood(spread):
         mdl.mle(model)
 
 
+def test_a_group_of_equal_ratings_with_its_own_spread_is_unbounded():
+    group = (np.arange(30) < 3) * 1
+    model = model_of(
+        lambda: pm.Normal(
+            "y",
+            pm.Normal("m", shape=2)[group],
+            pm.HalfNormal("s", shape=2)[group],
+            observed=np.where(group, 4, X),
+        )
+    )
+    with pytest.raises(errors.NoPointFitError, match="unbounded"):
+        mdl.mle(model, random_seed=0)
+
+
 def test_flat_prior_shows_the_bounds_to_pass():
     model = normal(lambda: pm.Flat("m"))
     with pytest.raises(errors.InfiniteVolumeError, match=r'bounds=\{"m": \(low, high\)\}'):

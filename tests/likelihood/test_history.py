@@ -123,6 +123,16 @@ def test_a_perfect_participant_is_no_history(stimulus):
     assert not complexity(stimulus).notes
 
 
+@pytest.mark.parametrize("wrong", [1, 2, 3])
+def test_a_good_participants_errors_are_no_fillers(wrong):
+    y = CHOICE.copy()
+    y[np.flatnonzero(CHOICE)[[3, 11, 20][:wrong]]] = 0
+    model = model_of(
+        lambda: pm.Bernoulli("y", pm.Uniform("p", shape=(2, 2))[CHOICE, BEFORE], observed=y)
+    )
+    assert not mdl.nml(model).notes
+
+
 def test_a_task_declares_the_design_fixed():
     model = choices(lambda b: b * BEFORE)
     unrelated = choices(lambda b: b * BEFORE, REWARD)

@@ -16,19 +16,19 @@ EDGE = 30.0
 
 @dataclass(frozen=True, eq=False)
 class Cube:
-    """`centre` is a point in unconstrained units, and `reach` the wide range of a real side."""
+    """`centre` is a point in unconstrained units, and `reach` each open side's wide range."""
 
     chart: Chart
     centre: np.ndarray
     arcsine: np.ndarray
     """The sides that are rates, at whose ends Jeffreys' density is often singular."""
-    reach: float = WIDE
+    reach: np.ndarray
 
     @cached_property
     def ranges(self) -> tuple[np.ndarray, np.ndarray]:
         """The wide range and the cube's ends, each as (lower or upper, side)."""
         chart, signs = self.chart, np.array([[-1], [1]])
-        reach = signs * np.where(chart.real, self.reach, WIDE)
+        reach = signs * self.reach
         wide, ends = self.centre + reach, self.centre + 2 * reach
         wide[:, chart.bounded], ends[:, chart.bounded] = signs * WIDE, signs * EDGE
         rounds = chart.half_line & (chart.origin != 0)

@@ -97,6 +97,10 @@ def _partials(node: Apply, positions: list[int]) -> list[Tangent]:
     op, [output] = node.op.scalar_op, node.outputs
     if isinstance(op, ps.Sigmoid):
         return [output * pt.sigmoid(-node.inputs[0])]
+    if isinstance(op, ps.TrueDiv):
+        # PyTensor's -a / b² overflows long before the ratio does.
+        inverse = 1 / node.inputs[1].astype("float64")
+        return [-output * inverse if position else inverse for position in positions]
     scalars = [ps.get_scalar_type(x.dtype)() for x in (*node.inputs, output)]
     lifted = dict(zip(scalars, (*node.inputs, output), strict=True))
 
