@@ -1,7 +1,6 @@
 """The evidence, ln ∫ p(y | θ) p(θ) dθ, with the prior normalised to one."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pymc_mdl.core.arguments import check_tol
-from pymc_mdl.core.errors import DataError, UnsoundEstimateWarning
+from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.estimate import Estimate
+from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
@@ -203,9 +203,7 @@ def evidence(
     check_prior(description)
     posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
     result = estimate_evidence(description, posterior, seed=seed, progressbar=progressbar, tol=tol)
-    if not result.sound:
-        warnings.warn(" ".join(result.notes), UnsoundEstimateWarning, stacklevel=2)
-    return result
+    return warn_if_unsound(result)
 
 
 def score(entrant: Entrant, contest: Contest) -> Estimate:

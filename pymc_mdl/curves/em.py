@@ -73,11 +73,13 @@ class Mixture:
         return len(self.stats)
 
 
-def log_joint_coefficients(family: Family, stats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As ``family.coefficients``, with the log of each component's weight added."""
+def log_joint_coefficients(
+    family: Family, stats: np.ndarray, normalised: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """As ``family.coefficients``, with the log of each component's weight, or count, added."""
     coefficients, collapsed = family.coefficients(stats)
     counts = np.maximum(stats[:, 0], np.finfo(float).tiny)
-    coefficients[:, 0] += np.log(counts / counts.sum())
+    coefficients[:, 0] += np.log(counts / counts.sum() if normalised else counts)
     return coefficients, collapsed
 
 

@@ -66,13 +66,13 @@ def _splits(
     halves = np.vstack(family.halve(stats[parents], rng))
     failed = np.zeros(len(parents), dtype=bool)
     for _ in range(PARTIAL_STEPS):
-        coefficients, collapsed = _with_log_counts(family, halves)
+        coefficients, collapsed = log_joint_coefficients(family, halves, normalised=False)
         left, right = np.split(coefficients, 2)
         failed |= collapsed.reshape(2, -1).any(axis=0)
         odds_against = _exp(rows.log_density(right - left))
         to_left = rows.sums(owned / (1 + odds_against))
         halves = np.vstack([to_left, whole - to_left])
-    before = _with_log_counts(family, whole)[0]
+    before = log_joint_coefficients(family, whole, normalised=False)[0]
     gain = ((left - before) * whole).sum(axis=1) + (owned * np.log1p(odds_against)).sum(axis=1)
     order = np.argsort(-gain)
     order = order[~failed[order]]
@@ -98,7 +98,7 @@ def _insertions(
     breadth = np.exp(rng.uniform(np.log(0.03), np.log(0.6), size=(INSERTIONS, 1)))
     new = breadth * ((1 - breadth) * rows.take(seeds) * parents[:, :1] + breadth * parents) / 2
     for _ in range(PARTIAL_STEPS):
-        coefficients, failed = _with_log_counts(family, new)
+        coefficients, failed = log_joint_coefficients(family, new, normalised=False)
         remaining = np.maximum(total - new[:, 0], 1e-9 * total)
         coefficients[:, 0] -= np.log(remaining)
         odds = rows.log_density(coefficients)
@@ -112,12 +112,6 @@ def _insertions(
     claimed = odds[order] / (1 + odds[order])
     claimed /= np.linalg.norm(claimed, axis=1, keepdims=True)
     return new[order[~np.tril(claimed @ claimed.T > 0.7, -1).any(axis=1)]]
-
-
-def _with_log_counts(family: Family, stats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    coefficients, collapsed = family.coefficients(stats)
-    coefficients[:, 0] += np.log(np.maximum(stats[:, 0], np.finfo(float).tiny))
-    return coefficients, collapsed
 
 
 def _exp(exponent: np.ndarray) -> np.ndarray:

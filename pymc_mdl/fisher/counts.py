@@ -1,34 +1,26 @@
 """Bernoulli, Binomial, Categorical and Multinomial data: trials that fall into categories."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.elemwise import DimShuffle
 
 from pymc_mdl.fisher.registry import factor_rule
+from pymc_mdl.model.count_families import FAMILIES
 from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.ops import elementwise_op_of, op_of, scalar_op_of
 from pymc_mdl.tensor.tangents import Direction, chain
-
-type Family = Literal["bernoulli", "binomial", "categorical", "multinomial"]
-
-FAMILIES: dict[type, Family] = {
-    type(pm.Bernoulli.rv_op): "bernoulli",
-    type(pm.Binomial.rv_op): "binomial",
-    type(pm.Categorical.rv_op): "categorical",
-    type(pm.Multinomial.rv_op): "multinomial",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Any of the four families as a multinomial. A binary one has cells (success, failure)."""
 
-    family: Family
+    family: str
     trials: Variable
     p: Variable
     """PyMC's own parameter."""
@@ -60,14 +52,14 @@ class Cells:
 
 def complement(p: Variable) -> Variable:
     """1 − p, kept precise in the upper tail of a logit or probit link."""
-    op = None if p.owner is None else p.owner.op
+    op, scalar_op = op_of(p), elementwise_op_of(p)
     if isinstance(op, DimShuffle):
         return op(complement(p.owner.inputs[0]))
-    if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Sigmoid):
+    if isinstance(scalar_op, ps.Sigmoid):
         return pt.sigmoid(-p.owner.inputs[0])
-    if isinstance(op, Elemwise) and isinstance(op.scalar_op, ps.Mul) and len(p.owner.inputs) == 2:
+    if isinstance(scalar_op, ps.Mul) and len(p.owner.inputs) == 2:
         half, tail = p.owner.inputs
-        if isinstance(getattr(tail.owner and tail.owner.op, "scalar_op", None), ps.Erfc):
+        if isinstance(scalar_op_of(tail), ps.Erfc):
             return pt.switch(pt.eq(half, 0.5), half * pt.erfc(-tail.owner.inputs[0]), 1 - p)
     return 1 - p
 

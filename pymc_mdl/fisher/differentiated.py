@@ -20,6 +20,11 @@ _SAMPLED_ROWS = 512
 _SELECTING = (Subtensor, AdvancedSubtensor, DimShuffle)
 
 
+def observation_shape(description: ModelDescription, observed: ObservedVariable) -> tuple[int, ...]:
+    shape = description.values[observed.value].shape
+    return shape[: len(shape) - support_ndim(observed.rv)]
+
+
 def behind_information(
     description: ModelDescription,
     observed: ObservedVariable,
@@ -27,8 +32,7 @@ def behind_information(
     direction: Direction,
 ) -> list[RowGraphs]:
     """The distribution's parameters, and its logp where the user wrote that."""
-    shape = description.values[observed.value].shape
-    shape = shape[: len(shape) - support_ndim(observed.rv)]
+    shape = observation_shape(description, observed)
     if cells is not None:
         return [_some_rows([(cells.probabilities, 1)], shape)]
     op = observed.rv.owner.op

@@ -1,7 +1,6 @@
 """The information matrix of a whole model, as a symbolic graph and at a point."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,14 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 
-from pymc_mdl.core.advice import instead
-from pymc_mdl.core.errors import (
-    ImproperPriorError,
-    NotRegularError,
-    NumericalError,
-    UnsupportedModelError,
-)
+from pymc_mdl.core.errors import ImproperPriorError, NumericalError, UnsupportedModelError
 from pymc_mdl.fisher.counts import Cells, cells_of
-from pymc_mdl.fisher.differentiated import behind_information
+from pymc_mdl.fisher.differentiated import behind_information, observation_shape
 from pymc_mdl.fisher.generic.expectation import allow_compilation
-from pymc_mdl.fisher.parts import support_ndim
 from pymc_mdl.fisher.points import checked_point
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.fisher.rules import leaves_certainty
-from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.coordinates import Coordinates, check_are_parameters
 from pymc_mdl.model.description import FreeVariable, ModelDescription, ObservedVariable, any_values
 from pymc_mdl.model.draws import prior_draws
 from pymc_mdl.model.on_points import ops_in
@@ -40,49 +32,42 @@ from pymc_mdl.tensor.tangents import Direction, substitute
 from pymc_mdl.tensor.tangents.sparse import is_sparse_op
 
 
-@dataclass(frozen=True, eq=False)
 class _Factors:
     """The information factors of a model, as functions of its variables' values and of `axis`."""
 
-    variables: list[FreeVariable]
-    coordinates: Coordinates
-    axis: Variable
-    """A direction in θ."""
-    by_observed: dict[ObservedVariable, Variable]
-    direction: Direction
-    differentiated: list[RowGraphs]
-
-
-def _factors(description: ModelDescription) -> _Factors:
-    if potentials := description.potentials_with("likelihood"):
-        raise UnsupportedModelError(
-            f"The Potential {potentials[0].name!r} is part of the likelihood, but does not say "
-            "what other data could have been seen. Write it as a pm.CustomDist with observed=."
-        )
-    variables = description.in_likelihood
-    for variable in variables:
-        if variable.imputed:
+    def __init__(self, description: ModelDescription) -> None:
+        if potentials := description.potentials_with("likelihood"):
             raise UnsupportedModelError(
-                f"The likelihood depends on the missing values {variable.name!r}. Drop the "
-                "incomplete rows. " + instead("evidence", "LOO")
+                f"The Potential {potentials[0].name!r} is part of the likelihood, but does not say "
+                "what other data could have been seen. Write it as a pm.CustomDist with observed=."
             )
-        if variable.discrete:
-            raise NotRegularError(
-                f"{variable.name!r} is discrete, so it has no Fisher information. Sum it out or "
-                "fix it. " + instead("evidence", "LOO")
-            )
-    coordinates = Coordinates(description, variables)
-    axis = coordinates.theta.type("axis")
-    slopes = Direction({coordinates.theta: axis})(*coordinates.values.values())
-    slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
-    direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
-    factors, differentiated = {}, []
-    for observed in description.observed:
-        cells = cells_of(observed)
-        if (factor := _factor(observed, cells, direction)) is not None:
-            factors[observed] = factor
-        differentiated += behind_information(description, observed, cells, direction)
-    return _Factors(variables, coordinates, axis, factors, direction, differentiated)
+        self.description, self.variables = description, description.in_likelihood
+        check_are_parameters(self.variables, UnsupportedModelError)
+        self.coordinates = coordinates = Coordinates(description, self.variables)
+        self.axis = coordinates.theta.type("axis")
+        """A direction in θ."""
+        slopes = Direction({coordinates.theta: self.axis})(*coordinates.values.values())
+        slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
+        self.direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
+        self.by_observed: dict[ObservedVariable, Variable] = {}
+        self.differentiated: list[RowGraphs] = []
+        for observed in description.observed:
+            cells = cells_of(observed)
+            if (factor := _factor(observed, cells, self.direction)) is not None:
+                self.by_observed[observed] = factor
+            self.differentiated += behind_information(description, observed, cells, self.direction)
+
+    def check_slopes(self, arrays: Sequence[np.ndarray]) -> None:
+        """Near the points that `arrays` gives, as a batch of each variable's values."""
+        description, coordinates = self.description, self.coordinates
+        if not coordinates.labels:
+            return
+        entries = description.compile([*coordinates.values], coordinates.entries)(*arrays)
+        theta = np.concatenate([x.reshape(-1, x.shape[-1]) for x in entries], dtype=float)
+        values = description.compile([coordinates.theta], list(coordinates.values.values()))
+        inputs = [*coordinates.values, self.axis]
+        check = SlopeCheck(description, self.direction, inputs, lambda at, v: [*values(at), v])
+        check(self.differentiated, theta)
 
 
 def _factor(
@@ -96,26 +81,6 @@ def _factor(
     return pt.switch((on_edge & (cells.trials > 0))[..., None], np.inf, factor)
 
 
-def _check_slopes(
-    description: ModelDescription, factors: _Factors, arrays: Sequence[np.ndarray]
-) -> None:
-    """Near the points that `arrays` gives, as a batch of each variable's values."""
-    coordinates = factors.coordinates
-    if not coordinates.labels:
-        return
-    inputs = list(coordinates.values)
-    entries = description.compile(inputs, coordinates.entries)(*arrays)
-    theta = np.concatenate([x.reshape(-1, x.shape[-1]) for x in entries], dtype=float)
-    values = description.compile([coordinates.theta], list(coordinates.values.values()))
-    check = SlopeCheck(
-        description,
-        factors.direction,
-        [*inputs, factors.axis],
-        lambda at, axis: [*values(at), axis],
-    )
-    check(factors.differentiated, theta)
-
-
 def _some_values(description: ModelDescription, variables: list[FreeVariable]) -> list[np.ndarray]:
     """Draws from the prior, or where it gives none a value that lies in most supports."""
     try:
@@ -126,11 +91,9 @@ def _some_values(description: ModelDescription, variables: list[FreeVariable]) -
 
 
 def _counted(description: ModelDescription, observed: ObservedVariable) -> np.ndarray:
-    """One for each observation that is present, else zero."""
-    if observed.name in description.present:
-        return description.present[observed.name].astype(float)
-    shape = description.values[observed.value].shape
-    return np.ones(shape[: len(shape) - support_ndim(observed.rv)])
+    """Which observations are present."""
+    everywhere = np.ones(observation_shape(description, observed), bool)
+    return description.present.get(observed.name, everywhere)
 
 
 def fisher_graph(
@@ -162,15 +125,14 @@ def fisher_graph(
     array([[40.]])
     """
     description = read_model(model, potentials)
-    factors = _factors(description)
-    _check_slopes(description, factors, _some_values(description, factors.variables))
+    factors = _Factors(description)
+    factors.check_slopes(_some_values(description, factors.variables))
     allow_compilation()
     k = len(factors.coordinates.labels)
     matrix = pt.zeros((k, k), dtype="float64")
     for observed, factor in factors.by_observed.items():
-        weights = _counted(description, observed)
-        weighted = pt.switch(weights[..., None] > 0, factor, 0.0).ravel()
-        columns = _along_every_axis(weighted, factors.axis, k)
+        counted = pt.switch(_counted(description, observed)[..., None], factor, 0.0).ravel()
+        columns = _along_every_axis(counted, factors.axis, k)
         matrix += columns @ columns.T
     data = {
         root: pt.constant(value, dtype=root.dtype, name=root.name)
@@ -223,18 +185,18 @@ def fisher_information(
     """
     description = read_model(model, potentials)
     with quick_graphs():
-        factors = _factors(description)
+        factors = _Factors(description)
         values = checked_point(description, factors.coordinates, point)
-    _check_slopes(description, factors, list(map(lift, values.values())))
+    factors.check_slopes(list(map(lift, values.values())))
     labels = factors.coordinates.labels
     k = len(labels)
     function = description.compile([*values, factors.axis], list(factors.by_observed.values()))
     results = function(*map(lift, values.values()), np.eye(k)[..., None])
     matrix = np.zeros((k, k))
     for observed, result in zip(factors.by_observed, results, strict=True):
-        weights = _counted(description, observed)[..., None, None]
-        shape = np.broadcast_shapes(weights.shape, result.shape[:-1], (k,))
-        rows = np.where(weights > 0, np.broadcast_to(result[..., 0], shape), 0.0).reshape(-1, k)
+        present = _counted(description, observed)[..., None, None]
+        shape = np.broadcast_shapes(present.shape, result.shape[:-1], (k,))
+        rows = np.where(present, np.broadcast_to(result[..., 0], shape), 0.0).reshape(-1, k)
         with np.errstate(all="ignore"):
             matrix += rows.T @ rows
         if not np.isfinite(matrix).all():

@@ -16,12 +16,12 @@ from pymc_mdl.fisher.parts import (
     has_custom_part,
     is_distribution,
     parameters,
-    scalar_op_of,
     unwrapped,
     written_out,
 )
 from pymc_mdl.model.description import ModelDescription, ObservedVariable
 from pymc_mdl.tensor.batched import lift
+from pymc_mdl.tensor.ops import op_of, scalar_op_of
 from pymc_mdl.tensor.tangents import Direction
 
 
@@ -36,10 +36,6 @@ def _inner_distributions(variable: Variable) -> Iterator[Variable]:
     elif scalar_op_of(variable) is not None:
         for part in variable.owner.inputs:
             yield from _inner_distributions(part)
-
-
-def _mixtures(observed: ObservedVariable) -> list[Variable]:
-    return [rv for rv in _inner_distributions(observed.rv) if isinstance(rv.owner.op, MixtureRV)]
 
 
 def _written_mixtures(observed: ObservedVariable) -> list[list[list[tuple[Variable, int]]]]:
@@ -74,17 +70,13 @@ def _shaping(term: Variable, density: ScalarDensity, weighting: type) -> set[Var
     return reached.intersection(density.arguments)
 
 
-def is_mixture(observed: ObservedVariable) -> bool:
-    """Whether the distribution is or wraps a mixture. Zero-inflated ones count."""
-    return bool(_mixtures(observed) or _written_mixtures(observed))
-
-
 def has_free_components(description: ModelDescription, observed: ObservedVariable) -> bool:
     """Whether a mixture has two components of which either can change while the other stays.
 
     Means of μ and μ + δ count. Components that only share their free parameters do not.
     """
-    built_in = [[*map(_own_parameters, parameters(rv)[1:])] for rv in _mixtures(observed)]
+    mixtures = [rv for rv in _inner_distributions(observed.rv) if isinstance(op_of(rv), MixtureRV)]
+    built_in = [[*map(_own_parameters, parameters(rv)[1:])] for rv in mixtures]
     for components in built_in + _written_mixtures(observed):
         slopes = [_slopes(description, tensors) for tensors in components]
         if len(components) == 1:

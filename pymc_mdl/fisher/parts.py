@@ -16,13 +16,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.xtensor.basic import XTensorFromTensor, XTypeCastOp
 
-
-def op_of(variable: Variable) -> Any:
-    return None if variable.owner is None else variable.owner.op
-
-
-def scalar_op_of(variable: Variable) -> Any:
-    return getattr(op_of(variable), "scalar_op", None)
+from pymc_mdl.tensor.ops import beneath, op_of, scalar_op_of
 
 
 def is_custom(op: Any) -> bool:
@@ -36,9 +30,7 @@ def is_distribution(variable: Variable) -> bool:
 
 def unwrapped(variable: Variable) -> Variable:
     """The variable without the transposes and conversions that ``pymc.dims`` leaves around it."""
-    while isinstance(op_of(variable), DimShuffle | SpecifyShape | XTypeCastOp):
-        variable = variable.owner.inputs[0]
-    return variable
+    return beneath(variable, DimShuffle | SpecifyShape | XTypeCastOp)
 
 
 def support_ndim(rv: Variable) -> int:

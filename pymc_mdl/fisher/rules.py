@@ -16,9 +16,10 @@ from pytensor.tensor.random.op import RandomVariable
 from pymc_mdl.core import packing
 from pymc_mdl.core.errors import ArgumentError, UnsupportedModelError
 from pymc_mdl.fisher.fallback import factor_from_score
-from pymc_mdl.fisher.parts import parameters, scalar_op_of, unbroadcast
+from pymc_mdl.fisher.parts import parameters, unbroadcast
 from pymc_mdl.fisher.registry import FactorRule, custom_rules, factor_rule
 from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.ops import scalar_op_of
 from pymc_mdl.tensor.tangents import Direction, Tangent, chain
 
 type Rows = Sequence[Sequence[Any]]

@@ -12,10 +12,11 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.fisher.continuous import wald
 from pymc_mdl.fisher.fallback import factor_from_score
-from pymc_mdl.fisher.parts import is_distribution, op_of, scalar_op_of, unwrapped, written_out
+from pymc_mdl.fisher.parts import is_distribution, unwrapped, written_out
 from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, values_and_slopes
 from pymc_mdl.model.description import ObservedVariable
+from pymc_mdl.tensor.ops import op_of, scalar_op_of
 from pymc_mdl.tensor.tangents import Direction
 
 _ONE_TO_ONE = ps.Add | ps.Sub | ps.Neg | ps.Mul | ps.TrueDiv | ps.Exp | ps.Log | ps.Sigmoid

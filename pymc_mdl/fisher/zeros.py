@@ -17,6 +17,7 @@ from pymc_mdl.fisher.registry import factor_of, factor_rule
 from pymc_mdl.fisher.rules import Rows, combine, leaves_certainty, side_by_side, values_and_slopes
 from pymc_mdl.model.description import ObservedVariable
 from pymc_mdl.model.private import HurdleRV
+from pymc_mdl.tensor.ops import beneath
 from pymc_mdl.tensor.tangents import Direction, chain, or_zero
 
 
@@ -107,9 +108,7 @@ def _hurdle(op: Any, observed: ObservedVariable, direction: Direction) -> Variab
 def _is_point_at_zero(rv: Variable) -> bool:
     if not isinstance(rv.owner.op, pm.DiracDelta.rv_type):
         return False
-    place = unbroadcast(parameters(rv)[0])
-    while place.owner is not None and isinstance(place.owner.op, pt.elemwise.DimShuffle):
-        place = place.owner.inputs[0]
+    place = beneath(unbroadcast(parameters(rv)[0]), pt.elemwise.DimShuffle)
     return isinstance(place, Constant) and not place.data.any()
 
 

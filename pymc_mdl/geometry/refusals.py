@@ -5,7 +5,7 @@ import numpy as np
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NoPointFitError, TooLargeError
 from pymc_mdl.likelihood.likelihood import Likelihood
-from pymc_mdl.model.coordinates import Coordinates
+from pymc_mdl.model.coordinates import Coordinates, check_are_parameters
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.pooling import pooled_by_prior
 from pymc_mdl.model.support import region_variables
@@ -25,17 +25,7 @@ def hierarchical(cause: str, effects: str) -> NoPointFitError:
 
 def check_variables(description: ModelDescription) -> None:
     variables = region_variables(description)
-    for variable in variables:
-        if variable.imputed:
-            raise NoPointFitError(
-                f"The likelihood needs the missing values {variable.name!r}, which are not "
-                f"parameters. Drop the incomplete rows. {REMEDY}"
-            )
-        if variable.discrete:
-            raise NoPointFitError(
-                f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
-                f"Sum it out of the likelihood. {REMEDY}"
-            )
+    check_are_parameters(variables, NoPointFitError)
     if pooled := pooled_by_prior(description):
         raise hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
     size = sum(variable.size for variable in variables)

@@ -10,6 +10,8 @@ from pymc.distributions import transforms
 from pymc.logprob import transforms as logprob_transforms
 from pytensor.graph.basic import Variable
 
+from pymc_mdl.core.advice import instead
+from pymc_mdl.core.errors import MDLError, NoPointFitError
 from pymc_mdl.model.description import FreeVariable, ModelDescription, any_values
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.tangents import substitute
@@ -32,6 +34,21 @@ def support_transforms(variable: FreeVariable) -> list[Any]:
     default = variable.default_transform
     given = getattr(variable.transform, "transform_list", [variable.transform])
     return [transform for transform in (default, *given) if transform is not None]
+
+
+def check_are_parameters(variables: Sequence[FreeVariable], if_imputed: type[MDLError]) -> None:
+    """Refuse the variables that have no place in θ."""
+    for variable in variables:
+        if variable.imputed:
+            raise if_imputed(
+                f"The likelihood needs the missing values {variable.name!r}, which are not "
+                f"parameters. Drop the incomplete rows. {instead('evidence', 'LOO')}"
+            )
+        if variable.discrete:
+            raise NoPointFitError(
+                f"The parameter {variable.name!r} is discrete, so it has no Fisher information. "
+                f"Sum it out of the likelihood. {instead('evidence', 'LOO')}"
+            )
 
 
 @dataclass(frozen=True, eq=False)

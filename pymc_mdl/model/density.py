@@ -100,6 +100,7 @@ class Density:
         circular = [isinstance(t, CircularTransform) for t in last]
         self._circular = np.repeat(circular, sizes).astype(bool)
         self._centres = np.zeros(self._circular.sum())
+        self._functions: dict[tuple[str, ...], OnPoints] = {}
 
     @cached_property
     def _graphs(self) -> dict[str, Variable]:
@@ -125,20 +126,11 @@ class Density:
         names = ("prior", "likelihood", "edge", "integers")
         return dict(zip(names, graphs, strict=True), jacobian=jacobian, x=x)
 
-    def _compiled(self, *names: str) -> OnPoints:
-        return on_points(self.description, self._inputs, [self._graphs[name] for name in names])
-
-    @cached_property
-    def _terms(self) -> OnPoints:
-        return self._compiled("prior", "likelihood", "jacobian", "edge")
-
-    @cached_property
-    def _integers(self) -> OnPoints:
-        return self._compiled("integers")
-
-    @cached_property
-    def _backward(self) -> OnPoints:
-        return self._compiled("x")
+    def _at(self, u: np.ndarray, *names: str) -> list[np.ndarray]:
+        if names not in self._functions:
+            graphs = [self._graphs[name] for name in names]
+            self._functions[names] = on_points(self.description, self._inputs, graphs)
+        return self._functions[names](u)
 
     @cached_property
     def width(self) -> int:
@@ -178,19 +170,20 @@ class Density:
         return u
 
     def constrain(self, u: np.ndarray) -> np.ndarray:
-        return self._backward(u)[0]
+        return self._at(u, "x")[0]
 
     def terms(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log joint density of x, the log likelihood within it, and ln |dx/du|."""
+        names = ("prior", "likelihood", "jacobian", "edge")
         if self.discrete.any():
             # An integer outside its support may be used as an index, so it goes no further.
-            possible = np.isfinite(self._integers(u)[0])
+            possible = np.isfinite(self._at(u, "integers")[0])
             results = np.full((4, len(u)), -np.inf)
             if possible.any():
-                results[:, possible] = self._terms(u[possible])
+                results[:, possible] = self._at(u[possible], *names)
             prior, likelihood, jacobian, edge = results
         else:
-            prior, likelihood, jacobian, edge = self._terms(u)
+            prior, likelihood, jacobian, edge = self._at(u, *names)
         with np.errstate(invalid="ignore"):
             joint = prior + likelihood
             inside = np.isfinite(joint + jacobian + edge)

@@ -1,12 +1,12 @@
 """Random draws from a model's own graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pymc.distributions.continuous import FlatRV, HalfFlatRV, InterpolatedRV
 from pymc.distributions.multivariate import CARRV, StickBreakingWeightsRV
-from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.basic import DirichletRV
 from pytensor.tensor.random.type import RandomType
@@ -16,14 +16,10 @@ from pymc_mdl.core.errors import ImproperPriorError, UnsupportedModelError
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.tensor.batched import Program, RandomStream, batch, unbatch
 from pymc_mdl.tensor.batched.axes import static
-from pymc_mdl.tensor.batched.performed import Kernel, looped, unchecked
-from pymc_mdl.tensor.batched.rules import kernel_for
+from pymc_mdl.tensor.batched.performed import looped
+from pymc_mdl.tensor.batched.rules import kernel_for, plain_kernel
 
 type Sampler = Callable[..., np.ndarray]
-
-
-def is_improper(variable: FreeVariable) -> bool:
-    return variable.rv.owner is not None and isinstance(variable.rv.owner.op, FlatRV | HalfFlatRV)
 
 
 def with_ancestors(
@@ -37,55 +33,53 @@ def with_ancestors(
     return [variable for variable in description.free if variable in needed]
 
 
-@kernel_for.register(DirichletRV)
-def _dirichlet_draws(op: DirichletRV, node: Apply) -> Kernel:
+@plain_kernel(DirichletRV, checked=False)
+def _dirichlet_draws(
+    op: DirichletRV, stream: RandomStream, size: np.ndarray | None, a: np.ndarray
+) -> Any:
     """PyTensor draws one vector at a time."""
-
-    def kernel(stream: RandomStream, size: np.ndarray | None, a: np.ndarray) -> Any:
-        if not (a >= 0).all():
-            raise ValueError("A Dirichlet's concentrations cannot be negative.")
-        each = a.shape[:-3] if size is None else tuple(static(size))
-        shape = (*each, a.shape[-3], 1, stream.count)
-        # Gamma(a) is Gamma(a + 1) · U^(1/a), whose log does not underflow however small a is.
-        logs = np.log(stream.rng.gamma(a + 1.0, size=shape))
-        logs -= stream.rng.standard_exponential(shape) / a
-        return stream, special.softmax(logs, axis=-3).astype(op.dtype, copy=False)
-
-    return unchecked(kernel)
+    if not (a >= 0).all():
+        raise ValueError("A Dirichlet's concentrations cannot be negative.")
+    each = a.shape[:-3] if size is None else tuple(static(size))
+    shape = (*each, a.shape[-3], 1, stream.count)
+    # Gamma(a) is Gamma(a + 1) · U^(1/a), whose log does not underflow however small a is.
+    logs = np.log(stream.rng.gamma(a + 1.0, size=shape))
+    logs -= stream.rng.standard_exponential(shape) / a
+    return stream, special.softmax(logs, axis=-3).astype(op.dtype, copy=False)
 
 
-@kernel_for.register(StickBreakingWeightsRV)
-def _stick_breaking_draws(op: StickBreakingWeightsRV, node: Apply) -> Kernel:
+@plain_kernel(StickBreakingWeightsRV, checked=False)
+def _stick_breaking_draws(
+    op: StickBreakingWeightsRV,
+    stream: RandomStream,
+    size: Any,
+    alpha: np.ndarray,
+    sticks: np.ndarray,
+) -> Any:
     """PyMC takes one number of sticks, and not one for each draw."""
-
-    def kernel(stream: RandomStream, size: Any, alpha: np.ndarray, sticks: np.ndarray) -> Any:
-        each = alpha.shape[:-2] if size is None else tuple(static(size))
-        shape = (*each, 1, stream.count)
-        draws = op.rng_fn(stream.rng, np.broadcast_to(alpha, shape), sticks, shape)
-        return stream, np.moveaxis(draws, -1, -3).astype(op.dtype, copy=False)
-
-    return unchecked(kernel)
+    each = alpha.shape[:-2] if size is None else tuple(static(size))
+    shape = (*each, 1, stream.count)
+    draws = op.rng_fn(stream.rng, np.broadcast_to(alpha, shape), sticks, shape)
+    return stream, np.moveaxis(draws, -1, -3).astype(op.dtype, copy=False)
 
 
 kernel_for.register(InterpolatedRV, looped)
 
 
-@kernel_for.register(CARRV)
-def _car_draws(op: CARRV, node: Apply) -> Kernel:
+@plain_kernel(CARRV, checked=False)
+def _car_draws(
+    op: CARRV, stream: RandomStream, size: Any, mu: np.ndarray, *parameters: np.ndarray
+) -> Any:
     """PyMC draws for one α and τ at a time, and with the square of its density's covariance."""
-
-    def kernel(stream: RandomStream, size: Any, mu: np.ndarray, *parameters: np.ndarray) -> Any:
-        adjacency, alpha, tau, _ = parameters
-        links = np.moveaxis(adjacency.reshape(*adjacency.shape[-4:-2], -1), -1, 0)
-        roots = np.sqrt(links.sum(-1, keepdims=True))
-        spectrum, axes = np.linalg.eigh(links / roots / roots.mT)
-        each = mu.shape[:-3] if size is None else tuple(static(size))
-        noise = stream.rng.normal(size=(*each, stream.count, spectrum.shape[-1]))
-        noise /= np.sqrt(tau.reshape(-1, 1) * (1 - alpha.reshape(-1, 1) * spectrum))
-        centred = np.einsum("...ij,...j->...i", axes / roots, noise)
-        return stream, (mu + centred.mT[..., None, :]).astype(op.dtype, copy=False)
-
-    return unchecked(kernel)
+    adjacency, alpha, tau, _ = parameters
+    links = np.moveaxis(adjacency.reshape(*adjacency.shape[-4:-2], -1), -1, 0)
+    roots = np.sqrt(links.sum(-1, keepdims=True))
+    spectrum, axes = np.linalg.eigh(links / roots / roots.mT)
+    each = mu.shape[:-3] if size is None else tuple(static(size))
+    noise = stream.rng.normal(size=(*each, stream.count, spectrum.shape[-1]))
+    noise /= np.sqrt(tau.reshape(-1, 1) * (1 - alpha.reshape(-1, 1) * spectrum))
+    centred = np.einsum("...ij,...j->...i", axes / roots, noise)
+    return stream, (mu + centred.mT[..., None, :]).astype(op.dtype, copy=False)
 
 
 def sampler(
@@ -108,6 +102,19 @@ def sampler(
     return draw
 
 
+def given_parents(
+    description: ModelDescription,
+    variable: FreeVariable,
+    drawn: Mapping[str, np.ndarray],
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """One draw of the prior for each of its parents' in `drawn`."""
+    parents = description.depended_on([variable.rv])
+    draw = sampler(description, variable.name, variable.rv, [p.value for p in parents])
+    return draw(rng, count, *(batch(drawn[p.name]) for p in parents))
+
+
 def prior_draws(
     description: ModelDescription,
     variables: Sequence[FreeVariable],
@@ -117,12 +124,10 @@ def prior_draws(
     """Draws of the variables and their parents, ignoring transforms and Potentials."""
     draws: dict[str, np.ndarray] = {}
     for variable in with_ancestors(description, variables):
-        if is_improper(variable) or variable.rv.owner is None:
+        if variable.rv.owner is None or isinstance(variable.rv.owner.op, FlatRV | HalfFlatRV):
             raise ImproperPriorError(
                 f"{variable.name!r} has an improper prior. Give it a proper one, such as a wide "
                 "Normal or a Uniform."
             )
-        parents = description.depended_on([variable.rv])
-        draw = sampler(description, variable.name, variable.rv, [p.value for p in parents])
-        draws[variable.name] = draw(rng, count, *(batch(draws[p.name]) for p in parents))
+        draws[variable.name] = given_parents(description, variable, draws, count, rng)
     return draws

@@ -11,7 +11,6 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.basic import Join, MakeVector
-from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Sum
 
 from pymc_mdl.core.errors import AmbiguousPotentialError
@@ -19,7 +18,8 @@ from pymc_mdl.model.description import ModelDescription, Potential, any_values
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.batched.scalars import scalar_kernel
 from pymc_mdl.tensor.dependence import moved_by
-from pymc_mdl.tensor.values import REARRANGING, possible_values
+from pymc_mdl.tensor.ops import REARRANGING, elementwise_op_of, op_of
+from pymc_mdl.tensor.values import possible_values
 
 STEP = 20.0
 """A step down of this many nats excludes."""
@@ -42,12 +42,8 @@ def exclusion(description: ModelDescription, potential: Potential) -> Variable |
     return description.once(("exclusion", potential), read)
 
 
-def _scalar_op(x: Variable) -> Any:
-    return x.owner.op.scalar_op if x.owner and isinstance(x.owner.op, Elemwise) else None
-
-
 def _factors(x: Variable) -> Iterator[Variable]:
-    if isinstance(_scalar_op(x), ps.Mul):
+    if isinstance(elementwise_op_of(x), ps.Mul):
         for factor in x.owner.inputs:
             yield from _factors(factor)
     else:
@@ -89,7 +85,7 @@ class _Reader:
     def excluded(self, x: Variable, nats: Nats) -> Variable | None:
         if x not in self.moving or x.owner is None:
             return None
-        op, scalar_op, inputs = x.owner.op, _scalar_op(x), x.owner.inputs
+        op, scalar_op, inputs = x.owner.op, elementwise_op_of(x), x.owner.inputs
         if x.dtype != "bool":
             if isinstance(scalar_op, ps.Switch):
                 return self.branches(*inputs, nats=nats)
@@ -111,7 +107,7 @@ class _Reader:
         return None
 
     def elementwise(self, x: Variable, nats: Nats) -> Variable | None:
-        op, inputs = _scalar_op(x), x.owner.inputs
+        op, inputs = elementwise_op_of(x), x.owner.inputs
         moving = [y for y in inputs if y in self.moving]
         if len(moving) == 1 and isinstance(op, ps.Maximum | ps.Minimum | ps.Clip):
             [u], limits = moving, [y for y in inputs if y not in self.moving]
@@ -138,7 +134,7 @@ class _Reader:
 
     def through(self, x: Variable, nats: Nats) -> Nats:
         """`nats` for the one input of an elementwise node that moves."""
-        kernel = scalar_kernel(_scalar_op(x), x.owner)
+        kernel = scalar_kernel(elementwise_op_of(x), x.owner)
         fixed = [None if y in self.moving else self.extremes(y) for y in x.owner.inputs]
         count = max((len(values) for values in fixed if values is not None), default=1)
 
@@ -152,12 +148,12 @@ class _Reader:
         """The largest plain number that is a factor or a term of `x`."""
         if x not in self.moving:
             return float(abs(self.extremes(x)).max())
-        op, inputs = _scalar_op(x), x.owner.inputs if x.owner else []
+        op, inputs = elementwise_op_of(x), x.owner.inputs if x.owner else []
         if isinstance(op, ps.Mul):
             return float(np.prod([self.weight(y) for y in inputs]))
         if isinstance(op, ps.Add | ps.Sub | ps.Neg):
             return max(map(self.weight, inputs))
-        if x.owner and isinstance(x.owner.op, REARRANGING | Sum):
+        if isinstance(op_of(x), REARRANGING | Sum):
             return self.weight(inputs[0])
         return 1.0
 

@@ -20,6 +20,7 @@ from pymc_mdl.model.labelled_data import LabelledData, Place
 from pymc_mdl.model.no_trials import check_no_count_without_trials
 from pymc_mdl.tensor.batched import Program, evaluate
 from pymc_mdl.tensor.dependence import uses_values
+from pymc_mdl.tensor.ops import scalar_op_of
 
 
 def data_names(description: ModelDescription) -> list[str]:
@@ -30,7 +31,7 @@ def data_names(description: ModelDescription) -> list[str]:
 def holder(description: ModelDescription, observed: ObservedVariable) -> str | None:
     """The ``pm.Data`` that is observed as it stands, if there is one."""
     source = observed.source
-    while source.owner and isinstance(getattr(source.owner.op, "scalar_op", None), ps.Cast):
+    while isinstance(scalar_op_of(source), ps.Cast):
         source = source.owner.inputs[0]
     return next((name for name, x in description.data.items() if x is source), None)
 

@@ -1,5 +1,6 @@
 """A model's observations one by one: their values, and the log likelihood of each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,17 +9,13 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.custom import CustomDistRV
-from pymc.distributions.multivariate import DirichletMultinomialRV
 from pytensor.graph.basic import Variable
 
+from pymc_mdl.model.count_families import CATEGORY_COUNTS, SINGLE_TRIAL, SUCCESS_COUNTS, trials_of
 from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import ModelDescription, ObservedVariable, any_values
 from pymc_mdl.model.private import HurdleRV
 from pymc_mdl.tensor.batched import Program
-
-_BINOMIAL, _BETA_BINOMIAL = type(pm.Binomial.rv_op), type(pm.BetaBinomial.rv_op)
-_MULTINOMIAL = type(pm.Multinomial.rv_op)
-_SINGLE_TRIAL = type(pm.Bernoulli.rv_op), type(pm.Categorical.rv_op)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +29,18 @@ class ObservedEntries:
     def values(self) -> np.ndarray:
         return self.description.values[self.variable.value]
 
-    def _evaluate(self, graph: Variable, fill: float = 1) -> np.ndarray:
-        free = any_values(self.description.free, fill)
+    def _evaluate(self, graph: Variable, free: Mapping[Variable, np.ndarray]) -> np.ndarray:
         program = self.description.once(graph, lambda: Program([graph]))
         return program.bind([], {**self.description.values, **free})()[0][..., 0, 0]
 
     def _fixed(self, graph: Variable) -> np.ndarray | None:
-        return None if self.description.depended_on([graph]) else self._evaluate(graph)
+        description = self.description
+        moves = description.once(("moves", graph), lambda: description.depended_on([graph]))
+        return None if moves else self._evaluate(graph, {})
 
     @property
     def _op(self) -> object:
         return self.variable.rv.owner.op
-
-    @property
-    def _parameters(self) -> list[Variable]:
-        node = self.variable.rv.owner
-        return node.op.dist_params(node)
 
     @cached_property
     def point_shape(self) -> tuple[int, ...]:
@@ -58,27 +51,32 @@ class ObservedEntries:
         """Which entries were observed."""
         joined, shape = self.variable.joined, self.values.shape
         if joined is not self.variable.value:
-            return self._evaluate(joined, 0) == self._evaluate(joined, 1)
+            zeros, ones = (any_values(self.description.free, fill) for fill in (0, 1))
+            return self._evaluate(joined, zeros) == self._evaluate(joined, ones)
         present = self.description.present.get(self.variable.name, np.ones(shape, bool))
         return np.broadcast_to(present[..., *(None,) * (len(shape) - present.ndim)], shape)
 
     @property
     def has_categories(self) -> bool:
-        return isinstance(self._op, _MULTINOMIAL | DirichletMultinomialRV)
+        return isinstance(self._op, CATEGORY_COUNTS)
 
     @property
     def is_single_trial(self) -> bool:
-        return isinstance(self._op, _SINGLE_TRIAL)
+        return isinstance(self._op, SINGLE_TRIAL)
+
+    @property
+    def most_trials(self) -> np.ndarray | None:
+        """The known number of trials, also where the counts are censored, truncated or mixed."""
+        rv = self.variable.rv
+        graph = self.description.once(("trials", rv), lambda: trials_of(rv))
+        return None if graph is None else self._fixed(graph)
 
     @cached_property
     def trials(self) -> np.ndarray | None:
-        """For counts out of a known number of trials, that number at each entry."""
-        if not (self.has_categories or isinstance(self._op, _BINOMIAL | _BETA_BINOMIAL)):
+        """For plain counts out of a known number of trials, that number at each entry."""
+        is_plain = isinstance(self._op, SUCCESS_COUNTS | CATEGORY_COUNTS)
+        if not is_plain or (trials := self.most_trials) is None:
             return None
-        trials = self._fixed(self._parameters[0])
-        if trials is None:
-            return None
-        trials = trials[..., None] if self.has_categories else trials
         return np.broadcast_to(trials, self.values.shape)
 
     @property
@@ -104,10 +102,11 @@ class ObservedEntries:
 
     def outcome_log_likelihood(self) -> Variable:
         """The log probability of one trial in each category, given the cell's other trials."""
-        trials, *parameters = self._parameters
-        if isinstance(self._op, _BINOMIAL):
+        node = self.variable.rv.owner
+        trials, *parameters = node.op.dist_params(node)
+        if isinstance(self._op, pm.Binomial.rv_type):
             return pt.stack([pt.log(parameters[0]), pt.log1p(-parameters[0])], axis=-1)
-        if isinstance(self._op, _MULTINOMIAL):
+        if isinstance(self._op, pm.Multinomial.rv_type):
             return pt.log(parameters[0])
         if not self.has_categories:
             parameters = [pt.stack(pt.broadcast_arrays(*parameters), axis=-1)]

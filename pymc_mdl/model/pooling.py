@@ -1,9 +1,12 @@
 """Finds random effects: variables whose prior is set by one outside the likelihood."""
 
 from pytensor.graph.basic import Variable
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle
 
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.model.support import limit_graphs
+from pymc_mdl.tensor.ops import beneath
 
 
 def pooled_by_prior(description: ModelDescription) -> tuple[str, str] | None:
@@ -14,8 +17,8 @@ def pooled_by_prior(description: ModelDescription) -> tuple[str, str] | None:
         limits = [x for _, x in limit_graphs(variable) if isinstance(x, Variable)]
         inputs = variable.rv.owner.inputs
         # An Op holds its limits broadcast, so they are told apart by what they are made from.
-        cores = {_without_broadcasts(x) for x in limits}
-        shaping = [x for x in inputs if _without_broadcasts(x) not in cores]
+        cores = {beneath(x, DimShuffle | Alloc) for x in limits}
+        shaping = [x for x in inputs if beneath(x, DimShuffle | Alloc) not in cores]
         for parent in description.depended_on(shaping):
             if parent not in used:
                 children.setdefault(parent, []).append(variable)
@@ -29,9 +32,3 @@ def pooled_by_prior(description: ModelDescription) -> tuple[str, str] | None:
         if sum(effect.size for effect in set(effects)) > 1:
             return parent.name, effects[0].name
     return None
-
-
-def _without_broadcasts(x: Variable) -> Variable:
-    while x.owner is not None and type(x.owner.op).__name__ in ("DimShuffle", "Alloc"):
-        x = x.owner.inputs[0]
-    return x

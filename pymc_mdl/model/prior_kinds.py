@@ -13,11 +13,11 @@ from pymc.distributions.transforms import CholeskyCorrTransform, Ordered, log
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.graph.basic import Apply, Variable, equal_computations
 from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.elemwise import Elemwise
 
 from pymc_mdl.model.density import transform_inputs
 from pymc_mdl.model.description import FreeVariable
 from pymc_mdl.model.private import HurdleRV, LKJCholeskyCovRV, transform_rule
+from pymc_mdl.tensor.ops import elementwise_op_of, op_of
 
 _FLATTENING = ps.Clip | ps.Maximum | ps.Minimum | ps.Floor | ps.Ceil | ps.RoundHalfToEven
 
@@ -54,8 +54,7 @@ def has_unknown_mass(variable: FreeVariable) -> bool:
 
 def _flattens_draws(node: Apply) -> bool:
     return (
-        isinstance(node.op, Elemwise)
-        and isinstance(node.op.scalar_op, _FLATTENING)
+        isinstance(elementwise_op_of(node.outputs[0]), _FLATTENING)
         and node.outputs[0].dtype.startswith("float")
         and any(map(is_random, ancestors(node.inputs)))
     )
@@ -73,7 +72,7 @@ def has_atoms(variable: FreeVariable) -> bool:
 def may_be_narrowed(variable: FreeVariable) -> bool:
     """Whether the transform may reach only a part of what the distribution gives."""
     default, inputs = variable.default_transform, transform_inputs(variable)
-    if variable.rv.owner and isinstance(variable.rv.owner.op, LKJCholeskyCovRV):
+    if isinstance(op_of(variable.rv), LKJCholeskyCovRV):
         # Its transform keeps the standard deviations positive, whatever their own distribution.
         deviations = inputs[-1]
         if transform_rule(deviations.owner.op, deviations) is not log:

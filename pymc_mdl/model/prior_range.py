@@ -63,36 +63,24 @@ def found_support(
     return ends[0], ends[1], bool((inside.sum(1) == final - first + 1).all())
 
 
-def _drawn_quantiles(
-    description: ModelDescription,
-    coordinates: Coordinates,
-    parameter: Parameter,
-    levels: np.ndarray,
-    count: int,
-) -> np.ndarray:
-    """(level, entry), from a fixed stream so that a model always gets the same region."""
-    try:
-        draws = prior_draws(description, [parameter.variable], count, np.random.default_rng(0))
-    except (ImproperPriorError, UnsupportedModelError):
-        return np.full((len(levels), len(parameter.labels)), np.nan)
-    entries = draws[parameter.variable.name]
-    if parameter.kind != "natural":
-        drawn = [variable for variable in description.free if variable.name in draws]
-        graph = coordinates.entries[coordinates.parameters.index(parameter)]
-        function = description.compile([variable.value for variable in drawn], [graph])
-        entries = unbatch(function(*(batch(draws[v.name]) for v in drawn))[0], count)
-    return np.quantile(entries.reshape(count, -1), levels, axis=0, method="nearest")
-
-
 def rough_quantiles(
     description: ModelDescription, coordinates: Coordinates, wanted: np.ndarray
 ) -> np.ndarray:
-    """The 0.001, 0.5 and 0.999 quantiles of the `wanted` coordinates; NaN where there are none."""
-    levels = np.array([0.001, 0.5, 0.999])
-    quantiles = np.full((3, len(wanted)), np.nan)
-    for parameter in coordinates.parameters:
-        if wanted[parameter.span].any():
-            quantiles[:, parameter.span] = _drawn_quantiles(
-                description, coordinates, parameter, levels, 4000
-            )
+    """The 0.001, 0.5 and 0.999 quantiles of the `wanted` coordinates; NaN where there are none.
+
+    The stream is fixed, so that a model always gets the same region.
+    """
+    count, quantiles = 4000, np.full((3, len(wanted)), np.nan)
+    for parameter, graph in zip(coordinates.parameters, coordinates.entries, strict=True):
+        if not wanted[parameter.span].any():
+            continue
+        try:
+            draws = prior_draws(description, [parameter.variable], count, np.random.default_rng(0))
+        except (ImproperPriorError, UnsupportedModelError):
+            continue
+        inputs = [variable.value for variable in description.free if variable.name in draws]
+        [entries] = description.compile(inputs, [graph])(*map(batch, draws.values()))
+        quantiles[:, parameter.span] = np.quantile(
+            unbatch(entries, count).reshape(count, -1), [0.001, 0.5, 0.999], 0, method="nearest"
+        )
     return quantiles

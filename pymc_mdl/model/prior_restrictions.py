@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pymc_mdl.core.errors import MDLError, UnsupportedModelError
 from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import FreeVariable, ModelDescription
-from pymc_mdl.model.draws import sampler, with_ancestors
+from pymc_mdl.model.draws import given_parents, with_ancestors
 from pymc_mdl.model.on_points import graph_width, on_points
 from pymc_mdl.model.prior_kinds import has_unknown_mass, is_random, may_be_narrowed
 from pymc_mdl.tensor.batched import batch, unbatch
@@ -127,25 +127,25 @@ def unrestricted_draws(
     """
     if any(has_unknown_mass(v) or v.rv.owner is None for v in variables):
         return None
-    drawn: dict[FreeVariable, np.ndarray] = {}
+    drawn: dict[str, np.ndarray] = {}
     for variable in variables:
         if given and variable in given:
-            drawn[variable] = given[variable]
+            drawn[variable.name] = given[variable]
             continue
         parents = description.depended_on([variable.rv])
         inputs, rows = [parent.value for parent in parents], np.arange(count)
-        conditions = _parent_conditions(description, variable)
-        for met in description.compile(inputs, conditions)(*(batch(drawn[p]) for p in parents)):
+        conditions = description.compile(inputs, _parent_conditions(description, variable))
+        for met in conditions(*(batch(drawn[parent.name]) for parent in parents)):
             rows = rows[unbatch(met, count)[rows] == 1]
         if not len(rows):
             return None
         valid = np.where(np.isin(np.arange(count), rows), np.arange(count), rng.choice(rows, count))
-        draw = sampler(description, variable.name, variable.rv, inputs)
+        usable = {parent.name: drawn[parent.name][valid] for parent in parents}
         try:
-            values = draw(rng, count, *(batch(drawn[parent][valid]) for parent in parents))
+            values = given_parents(description, variable, usable, count, rng)
         except (MDLError, ValueError):
             return None
-        drawn[variable] = _off_the_edges(values)
+        drawn[variable.name] = _off_the_edges(values)
     return np.concatenate([x.reshape(count, -1) for x in drawn.values()], axis=1, dtype=float)
 
 

@@ -33,6 +33,7 @@ from pymc_mdl.model.description import (
 from pymc_mdl.model.potentials import classify_potentials
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.batched.performed import is_sparse
+from pymc_mdl.tensor.ops import beneath
 from pymc_mdl.tensor.rewriting import lowered, quick_graphs, without_dims
 from pymc_mdl.tensor.tangents import substitute
 
@@ -131,9 +132,7 @@ class _Reader:
 
     def distribution(self, variable: Variable) -> Variable:
         """The variable's own node, on stand-ins for its parents."""
-        rv = self.converted(variable)
-        while isinstance(rv.owner.op, SpecifyShape):
-            rv = rv.owner.inputs[0]
+        rv = beneath(self.converted(variable), SpecifyShape)
         if isinstance(rv.owner.op, DimShuffle):
             graph = FunctionGraph(outputs=[rv], copy_inputs=False)
             lifted = local_dimshuffle_rv_lift.transform(graph, graph.outputs[0].owner)
@@ -179,7 +178,7 @@ class _Reader:
         if isinstance(node.op, RandomVariable):
             inputs = list(node.inputs)
             batch = self.values[value].shape[: rv.ndim - node.op.ndim_supp]
-            if isinstance(node.op, type(Multinomial.rv_op)) and _is_constant(inputs[2]):
+            if isinstance(node.op, Multinomial.rv_type) and _is_constant(inputs[2]):
                 totals = pt.tensor(dtype="int64", shape=value.type.shape[:-1])
                 self.values[totals] = np.broadcast_to(self.evaluate(inputs[2]), batch)
                 inputs[2] = totals

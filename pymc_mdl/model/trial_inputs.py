@@ -14,6 +14,7 @@ from pymc_mdl.numerics.echoes import LONGEST_LAG
 from pymc_mdl.tensor.batched import Program, lift
 from pymc_mdl.tensor.batched.rules import is_numeric
 from pymc_mdl.tensor.dependence import value_inputs
+from pymc_mdl.tensor.ops import op_of
 from pymc_mdl.tensor.tangents import substitute
 
 MOST_COLUMNS = 100
@@ -29,12 +30,8 @@ def value_roots(graphs: Sequence[Variable]) -> list[Variable]:
 
 def loop_constants(graphs: Sequence[Variable]) -> list[Variable]:
     """The constants that the step of a scan holds, which are no inputs of the outer graph."""
-    steps = [
-        y
-        for x in ancestors(graphs)
-        if x.owner and isinstance(x.owner.op, Scan)
-        for y in x.owner.op.inner_outputs
-    ]
+    scans = [op for op in map(op_of, ancestors(graphs)) if isinstance(op, Scan)]
+    steps = [y for scan in scans for y in scan.inner_outputs]
     if not steps:
         return []
     return [x for x in value_roots(steps) if isinstance(x, Constant)] + loop_constants(steps)

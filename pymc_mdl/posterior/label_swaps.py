@@ -11,7 +11,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from pymc_mdl.model.density import Density
-from pymc_mdl.model.description import FreeVariable
+from pymc_mdl.tensor.ops import op_of
 
 MOST_TRIED = 6000
 MOST_WORK = 2e7
@@ -49,10 +49,6 @@ def _exchange(a: np.ndarray, b: np.ndarray) -> Move:
     return Move(np.append(a, b), np.append(b, a))
 
 
-def _family(variable: FreeVariable) -> type:
-    return type(variable.rv.owner and variable.rv.owner.op)
-
-
 def _pairs(count: int) -> list[tuple[int, int]]:
     if count <= 6:
         return list(combinations(range(count), 2))
@@ -85,7 +81,7 @@ def _families(density: Density, x: np.ndarray) -> dict[Hashable, list[Move]]:
         if values.min() >= 0 and values.max() <= 1:
             families.setdefault((2, 0, 1), []).append(Move(flat, flat, -1.0, 1.0))
     for a, b in combinations(places, 2):
-        if a.shape == b.shape and _family(a) is _family(b):
+        if a.shape == b.shape and type(op_of(a.rv)) is type(op_of(b.rv)):
             families.setdefault("variables", []).append(_exchange(places[a], places[b]))
     return families
 

@@ -3,6 +3,8 @@
 Counting the draws that happen to be in order is slow, since K entries have K! orders.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -19,6 +21,14 @@ from pymc_mdl.tensor.rewriting import lowered, quick_graphs
 
 GRID_POINTS = 2**16
 MOST_GRID_VALUES = 2**22
+
+
+def in_order(density: Density, x: np.ndarray, variables: Iterable[FreeVariable]) -> np.ndarray:
+    """The points, with each of the variables sorted as its transform asks."""
+    values = density.split(x)
+    for variable in variables:
+        values[variable.name] = np.sort(values[variable.name])[..., :: ordering(variable)]
+    return density.flatten(values)
 
 
 def _rows_in_order(
@@ -62,7 +72,7 @@ class OrderedDraws:
         density = on_points(prior.description, [v.value for v in prior.variables], [total])
         for variable in ordered:
             length = variable.shape[-1]
-            if np.allclose(density(x)[0], density(self._sorted(x, [variable]))[0], 1e-10):
+            if np.allclose(density(x)[0], density(in_order(prior, x, [variable]))[0], 1e-10):
                 self.exchangeable.append(variable)
                 self.log_chance -= variable.size / length * special.gammaln(length + 1)
             elif rows := _rows_in_order(prior.description, variable, rng):
@@ -85,16 +95,10 @@ class OrderedDraws:
         with np.errstate(invalid="ignore"):
             return [v for v in ordered if not (np.diff(values[v.name]) * ordering(v) < 0).any()]
 
-    def _sorted(self, x: np.ndarray, variables: list[FreeVariable]) -> np.ndarray:
-        values = self.prior.split(x)
-        for variable in variables:
-            values[variable.name] = np.sort(values[variable.name])[..., :: ordering(variable)]
-        return self.prior.flatten(values)
-
     def __call__(self, count: int) -> np.ndarray | None:
         given = {}
         for variable, rows in self.integrated.items():
             ascending = np.stack([row.draws(count, self.rng) for row in rows], axis=1)
             given[variable] = ascending[..., :: ordering(variable)].reshape(count, *variable.shape)
         x = unrestricted_draws(self.prior.description, self.prior.variables, count, self.rng, given)
-        return None if x is None else self._sorted(x, self.exchangeable)
+        return None if x is None else in_order(self.prior, x, self.exchangeable)

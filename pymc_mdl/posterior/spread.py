@@ -5,6 +5,7 @@ import numpy as np
 from pymc_mdl.model.density import Density
 from pymc_mdl.model.prior_kinds import ordering
 from pymc_mdl.model.prior_restrictions import unrestricted_draws
+from pymc_mdl.posterior.prior_order import in_order
 
 FARTHEST = 1000
 """In deviations of the draws."""
@@ -22,8 +23,5 @@ def spread_points(
     x = unrestricted_draws(density.description, density.variables, count, rng)
     if x is None:
         return wide
-    values = density.split(x)
-    for variable in filter(ordering, density.variables):
-        values[variable.name] = np.sort(values[variable.name])[..., :: ordering(variable)]
-    u = density.unconstrain(density.flatten(values))
+    u = density.unconstrain(in_order(density, x, filter(ordering, density.variables)))
     return np.where(np.isfinite(u), u, wide)

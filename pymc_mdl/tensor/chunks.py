@@ -9,15 +9,11 @@ MOST_NUMBERS = 4_000_000
 MOST_POINTS = 4096
 
 
-def points_at_once(width: int, has_scan: bool) -> int:
+def chunks_of(count: int, width: int, has_scan: bool) -> list[slice]:
     """For a graph whose largest array has `width` numbers a point."""
     # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
     shortest = min(MOST_POINTS if has_scan else 32, MOST_NUMBERS // width)
-    return max(min(CACHED_NUMBERS // width, MOST_POINTS), shortest, 1)
-
-
-def chunks_of(count: int, width: int, has_scan: bool) -> list[slice]:
-    size = points_at_once(width, has_scan)
+    size = max(min(CACHED_NUMBERS // width, MOST_POINTS), shortest, 1)
     if count >= size:
         # Once a block of this size is freed, glibc keeps the chunks' temporary arrays for reuse.
         # Otherwise it hands each back to the system, and page faults outlast the arithmetic.

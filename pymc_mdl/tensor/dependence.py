@@ -11,6 +11,7 @@ from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import Shape, Shape_i
 
 from pymc_mdl.tensor.batched.rules import is_numeric
+from pymc_mdl.tensor.ops import scalar_op_of
 
 _STEPS = ps.Floor | ps.Ceil | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
 _ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
@@ -55,7 +56,7 @@ def value_inputs(x: Variable) -> list[Variable]:
     """The inputs that matter for more than their shape."""
     if x.owner is None or isinstance(x.owner.op, Shape | Shape_i):
         return []
-    return x.owner.inputs[isinstance(getattr(x.owner.op, "scalar_op", None), ps.Second) :]
+    return x.owner.inputs[isinstance(scalar_op_of(x), ps.Second) :]
 
 
 def moved_by(graphs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:

@@ -7,13 +7,11 @@ import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
-from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, walk
-from pytensor.tensor.basic import Alloc, Join, MakeVector, ScalarFromTensor
-from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
-from pytensor.tensor.shape import Reshape, SpecifyShape
+from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor
 
+from pymc_mdl.tensor.ops import KEEPING_ENTRIES, op_of, scalar_op_of
 from pymc_mdl.tensor.values import INDICATOR, possible_values
 
 type Goal = Literal["finite", "true", "false"]
@@ -24,11 +22,6 @@ _NEEDS_ALL: dict[Goal, Any] = {
     "true": ps.AND | ps.Mul | ps.Minimum,
     "false": ps.OR | ps.Add | ps.Maximum,
 }
-
-
-def _scalar_op(variable: Variable) -> Any:
-    op = variable.owner and variable.owner.op
-    return op.scalar_op if isinstance(op, Elemwise | CAReduce) else None
 
 
 def _meets(variable: Variable, goal: Goal) -> bool | None:
@@ -43,7 +36,7 @@ def _meets(variable: Variable, goal: Goal) -> bool | None:
 def slack(comparison: Variable) -> Variable:
     """Positive where the comparison holds."""
     a, b = (pt.cast(x, "float64") for x in comparison.owner.inputs)
-    return (b - a if isinstance(_scalar_op(comparison), ps.LT | ps.LE) else a - b).ravel()
+    return (b - a if isinstance(scalar_op_of(comparison), ps.LT | ps.LE) else a - b).ravel()
 
 
 def required_slacks(variable: Variable, goal: Goal = "finite") -> list[Variable | None]:
@@ -55,13 +48,13 @@ def required_slacks(variable: Variable, goal: Goal = "finite") -> list[Variable 
         return []
     if variable.owner is None:
         return [None]
-    op, scalar_op, inputs = variable.owner.op, _scalar_op(variable), variable.owner.inputs
+    op, scalar_op, inputs = variable.owner.op, scalar_op_of(variable), variable.owner.inputs
     parts: Sequence[tuple[Variable, Goal]]
     if isinstance(scalar_op, _COMPARISONS) and goal != "finite":
         return [slack(variable) if goal == "true" else -slack(variable)]
     allowed = INDICATOR if goal == "finite" else {0.0, 1.0}
     two_valued = all((possible_values(x) or {np.nan}) <= allowed for x in inputs)
-    if isinstance(op, DimShuffle | Reshape | SpecifyShape | Alloc | ViewOp):
+    if isinstance(op, KEEPING_ENTRIES):
         parts = [(inputs[0], goal)]
     elif isinstance(op, Join | MakeVector) or (
         two_valued and isinstance(scalar_op, _NEEDS_ALL[goal] | ps.Cast | ps.Identity)
@@ -86,25 +79,21 @@ def comparisons_in(conditions: Sequence[Variable]) -> list[Variable]:
     """The outermost comparisons that the conditions are made of."""
 
     def expand(variable: Variable) -> list[Variable]:
-        stops = isinstance(_scalar_op(variable), _COMPARISONS | ps.EQ | ps.NEQ)
+        stops = isinstance(scalar_op_of(variable), _COMPARISONS | ps.EQ | ps.NEQ)
         return [] if stops or variable.owner is None else variable.owner.inputs
 
-    return [x for x in walk(conditions, expand) if isinstance(_scalar_op(x), _COMPARISONS)]
+    return [x for x in walk(conditions, expand) if isinstance(scalar_op_of(x), _COMPARISONS)]
 
 
 def parameter_checks(logp: Variable) -> list[Variable]:
     """The scalar conditions by which PyMC rejects invalid parameters."""
-    return [
-        condition
-        for x in ancestors([logp])
-        if x.owner is not None and isinstance(x.owner.op, CheckParameterValue)
-        for condition in x.owner.inputs[1:]
-    ]
+    checks = [x for x in ancestors([logp]) if isinstance(op_of(x), CheckParameterValue)]
+    return [condition for x in checks for condition in x.owner.inputs[1:]]
 
 
 def elementwise(condition: Variable) -> list[Variable]:
     """The arrays whose entries a scalar condition requires all to be true."""
-    op = condition.owner and condition.owner.op
+    op = op_of(condition)
     if isinstance(op, MakeVector | ScalarFromTensor) or (
         isinstance(op, pt.math.All) and condition.ndim == 0
     ):
@@ -114,6 +103,6 @@ def elementwise(condition: Variable) -> list[Variable]:
 
 def support_conditions(logp: Variable) -> list[Variable]:
     """The conditions that can send a log density to -inf."""
-    switches = [x.owner.inputs for x in ancestors([logp]) if isinstance(_scalar_op(x), ps.Switch)]
+    switches = [x.owner.inputs for x in ancestors([logp]) if isinstance(scalar_op_of(x), ps.Switch)]
     cliffs = [c for c, *branches in switches if False in [_meets(b, "finite") for b in branches]]
     return cliffs + parameter_checks(logp)

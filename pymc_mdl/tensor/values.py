@@ -4,18 +4,15 @@ import itertools
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Constant, Variable
-from pytensor.tensor.basic import Alloc, Join, MakeVector
-from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.basic import Join, MakeVector
+from pytensor.tensor.elemwise import CAReduce
 from pytensor.tensor.math import Max, Min, Prod, Sum
-from pytensor.tensor.shape import Reshape, SpecifyShape
-from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from pymc_mdl.tensor.batched.scalars import scalar_kernel
+from pymc_mdl.tensor.ops import REARRANGING, elementwise_op_of
 
 INDICATOR = {0.0, -np.inf}
-REARRANGING = DimShuffle | Reshape | SpecifyShape | Subtensor | AdvancedSubtensor | Alloc | ViewOp
 
 
 def possible_values(variable: Variable) -> set[float] | None:
@@ -28,7 +25,7 @@ def possible_values(variable: Variable) -> set[float] | None:
     if variable.owner is None:
         return None
     op, inputs = variable.owner.op, variable.owner.inputs
-    scalar_op = op.scalar_op if isinstance(op, Elemwise) else None
+    scalar_op = elementwise_op_of(variable)
     if isinstance(op, REARRANGING | CAReduce):
         inputs = inputs[:1]
     elif isinstance(scalar_op, ps.Switch | ps.Second):

@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
-from pymc_mdl.fisher.mixtures import has_free_components, is_mixture
+from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.model.reading import read_model
 
 normal, binomial = pm.Normal.dist, pm.Binomial.dist
@@ -72,5 +72,4 @@ def test_recognition(name):
     description = read_model(model)
     [observed] = description.observed
 
-    assert is_mixture(observed) == (name not in PLAIN)
     assert has_free_components(description, observed) == (name in FREE)

@@ -10,14 +10,13 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import MDLError, UnsupportedModelError
 from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.progress import progress
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.loo.elpd import BY_TRIAL
-from pymc_mdl.criteria.loo.points import LOO_UNITS, check_has_points, points_of
-from pymc_mdl.criteria.loo.smoothing import Pointwise, leave_out
+from pymc_mdl.criteria.loo.points import check_has_points, first_unit, points_of
+from pymc_mdl.criteria.loo.smoothing import Pointwise, changes_to_trials, leave_out
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.same_data import Orders
 from pymc_mdl.posterior.trace import Posterior
@@ -54,7 +53,6 @@ def _leave_out_all(
     results, failed = {}, {}
     for name, (description, posterior) in entries.items():
         try:
-            check_has_points(description)
             results[name] = leave_out(points_of(description, unit), posterior, keep_weights=False)
         except MDLError as error:
             failed[name] = str(error)
@@ -104,11 +102,10 @@ def _arviz_frame(results: Mapping[str, Pointwise], orders: Orders) -> pd.DataFra
 
 def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdComparison:
     """`orders` comes from `check_same_data`."""
-    check_choice("loo_unit", loo_unit, LOO_UNITS)
-    unit = "trial" if loo_unit == "trial" else "observation"
+    unit = first_unit(loo_unit)
     results, failed = _leave_out_all(entries, unit, orders)
     notes: tuple[str, ...] = ()
-    if loo_unit == "auto" and any(result.trials_would_help for result in results.values()):
+    if changes_to_trials(loo_unit, results.values()):
         by_trial, failed_by_trial = _leave_out_all(entries, "trial", orders)
         if by_trial.keys() >= results.keys():
             unit, results, failed, notes = "trial", by_trial, failed_by_trial, (BY_TRIAL,)

@@ -4,12 +4,11 @@ import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import MDLWarning, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, root_seed
-from pymc_mdl.criteria.loo.points import LOO_UNITS, check_has_points, points_of
-from pymc_mdl.criteria.loo.smoothing import leave_out
+from pymc_mdl.criteria.loo.points import first_unit, points_of
+from pymc_mdl.criteria.loo.smoothing import changes_to_trials, leave_out
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.posterior.trace import posterior_for
 
@@ -66,15 +65,14 @@ def loo(
     >>> result.n_data_points
     30
     """
-    check_choice("loo_unit", loo_unit, LOO_UNITS)
+    unit = first_unit(loo_unit)
     check_cores(cores)
     seed = root_seed(random_seed)
     description = read_model(model, potentials)
-    check_has_points(description)
-    points = points_of(description, "trial" if loo_unit == "trial" else "observation")
+    points = points_of(description, unit)
     posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
     result = leave_out(points, posterior)
-    if loo_unit == "auto" and result.trials_would_help:
+    if changes_to_trials(loo_unit, [result]):
         result = leave_out(points_of(description, "trial"), posterior)
         warnings.warn(BY_TRIAL, LooUnitWarning, stacklevel=2)
     if result.problems:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from pytensor.graph.basic import Variable
 
+from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
 from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import ModelDescription
@@ -60,6 +61,11 @@ class Points:
         return self.joined([2 * places[b.entries].min(-1) + b.failure for b in self.blocks])
 
 
+def first_unit(loo_unit: str) -> str:
+    check_choice("loo_unit", loo_unit, LOO_UNITS)
+    return "trial" if loo_unit == "trial" else "observation"
+
+
 def check_has_points(description: ModelDescription) -> None:
     if description.potentials_with("likelihood") or not description.observed:
         raise NoLikelihoodError(
@@ -96,6 +102,7 @@ def _trials(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
 
 
 def points_of(description: ModelDescription, unit: str) -> Points:
+    check_has_points(description)
     observed = observations_of(description)
     split = [unit == "trial" and each.trials is not None for each in observed]
     if unit == "trial" and not any(split) and not any(each.is_single_trial for each in observed):

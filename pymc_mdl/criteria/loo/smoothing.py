@@ -1,5 +1,6 @@
 """The predictive density of each point that LOO leaves out, by Pareto-smoothed weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -117,6 +118,10 @@ class Pointwise:
             pareto_k=self._labelled(self.pareto_k.repeat(counts)) if listed else None,
             log_weights=None if weights is None else self._labelled(weights),
         )
+
+
+def changes_to_trials(loo_unit: str, results: Iterable[Pointwise]) -> bool:
+    return loo_unit == "auto" and any(result.trials_would_help for result in results)
 
 
 def _at_points(block: VariablePoints, values: np.ndarray) -> np.ndarray:

@@ -21,15 +21,10 @@ from pytensor.tensor.special import LogAddExp, LogSumExp
 from pytensor.tensor.subtensor import Subtensor
 
 from pymc_mdl.fisher.generic.floors import without_floors
-from pymc_mdl.fisher.parts import (
-    has_custom_part,
-    is_distribution,
-    op_of,
-    scalar_op_of,
-    tensor_parameters,
-)
+from pymc_mdl.fisher.parts import has_custom_part, is_distribution, tensor_parameters
 from pymc_mdl.model.private import logp_rule
 from pymc_mdl.tensor.batched import evaluate
+from pymc_mdl.tensor.ops import op_of, scalar_op_of
 from pymc_mdl.tensor.rewriting import without_dims
 from pymc_mdl.tensor.tangents import substitute
 

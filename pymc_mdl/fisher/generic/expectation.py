@@ -120,14 +120,10 @@ class ScoreMoments(Op):
     def _moments_on(self, support: Outcomes, points: np.ndarray) -> np.ndarray:
         points = np.ascontiguousarray(points)
         marks = np.vstack([np.resize(x, points.shape[1]) for x in self.landmarks(*points[:, None])])
-        components = [_first_output(staged.at(points)) for staged in self.components]
+        components = [staged.at(points) for staged in self.components]
         anchors, atoms = np.split(marks.astype(float), [self.anchor_count])
         scores = self.scores.at(points)
         return score_moments(Integrand(scores, components, self.size + 1, anchors, atoms, support))
-
-
-def _first_output(function: partial[np.ndarray]) -> Any:
-    return lambda *arguments: function(*arguments)[0]
 
 
 def _lower_factor(matrices: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.special import LogAddExp
 
 from pymc_mdl.fisher.generic.density import ScalarDensity
-from pymc_mdl.fisher.parts import op_of, scalar_op_of
+from pymc_mdl.tensor.ops import op_of, scalar_op_of
 from pymc_mdl.tensor.tangents import substitute
 
 _COMPARISONS = ps.LT | ps.LE | ps.GT | ps.GE | ps.EQ | ps.NEQ

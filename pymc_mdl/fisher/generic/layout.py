@@ -11,7 +11,7 @@ import numpy as np
 from pymc_mdl.fisher.generic.panels import NODES
 
 type AtOffsets = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""Takes (n,) indices of parameter points, (n,) anchors and (nodes, n) offsets."""
+"""Takes (n,) indices of parameter points, (n,) anchors and (nodes, n) offsets. Row 0 is logp."""
 
 FARTHEST = 600.0
 FARTHEST_INTEGER = 36.0
@@ -57,7 +57,7 @@ class Sides:
     def log_mass(self, logp: AtOffsets, logs: np.ndarray) -> np.ndarray:
         """The log density of the log distance."""
         distances = np.round(np.exp(logs)) if self.discrete else np.exp(logs)
-        return possible(logp(self.point, self.anchor, self.sign * distances) + logs)
+        return possible(logp(self.point, self.anchor, self.sign * distances)[0] + logs)
 
 
 def sides_of(anchors: np.ndarray, discrete: bool) -> Sides:

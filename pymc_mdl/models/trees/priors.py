@@ -38,7 +38,7 @@ def add_priors(names: list[str], region: Restricted) -> Variables:
     names = sorted(names, key=natural_order)
     ranked: dict[str, _Ranked] = {}
     for group in _connected(names, region):
-        if len({region.ranges[name] for name in group}) == 1 and _can_split(group, region):
+        if len({region.ranges[name] for name in group}) == 1:
             ranked |= _order_statistics(group, region, *region.ranges[group[0]])
     variables: Variables = {}
     conditions = []
@@ -103,22 +103,18 @@ def _split(group: list[str], region: Restricted) -> tuple[list[str], str, list[s
     return splits[0] if splits else None
 
 
-def _can_split(group: list[str], region: Restricted) -> bool:
-    split = _split(group, region)
-    return split is not None and all(
-        _can_split(part, region) for side in split[::2] for part in _connected(side, region)
-    )
-
-
 def _order_statistics(
     group: list[str], region: Restricted, low: Bound, high: Bound
 ) -> dict[str, _Ranked]:
-    """A parameter of known rank is Beta distributed, and given it both sides are uniform."""
-    split = _split(group, region)
-    assert split is not None
+    """A parameter of known rank is Beta distributed, and given it both sides are uniform.
+
+    Empty if some part of the group has no such parameter.
+    """
+    if (split := _split(group, region)) is None:
+        return {}
     lower, pivot, upper = split
     ranked = {pivot: _Ranked(low, high, len(lower), len(upper))}
     for side, ends in [(lower, (low, pivot)), (upper, (pivot, high))]:
         for part in _connected(side, region):
             ranked |= _order_statistics(part, region, *ends)
-    return ranked
+    return ranked if len(ranked) == len(group) else {}

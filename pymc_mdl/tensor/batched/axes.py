@@ -46,6 +46,11 @@ def spread(array: np.ndarray, batch_axes: tuple[int, int]) -> np.ndarray:
     return np.broadcast_to(array, array.shape[:-2] + batch_axes)
 
 
+def aligned(arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    axes = batch_shape(arrays)
+    return [spread(array, axes) for array in arrays]
+
+
 def static(array: np.ndarray) -> np.ndarray:
     """The plain value of something that cannot vary over the batch, such as a shape."""
     return array[..., 0, 0]

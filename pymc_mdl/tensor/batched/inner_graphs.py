@@ -10,7 +10,7 @@ from pytensor.scan.op import Scan
 from pytensor.tensor import special as symbolic
 from scipy import special
 
-from pymc_mdl.tensor.batched.axes import batch_shape, lift, spread, static
+from pymc_mdl.tensor.batched.axes import aligned, lift, static
 from pymc_mdl.tensor.batched.performed import Kernel, looped, unchecked
 from pymc_mdl.tensor.batched.pieces import Pieces, split_by, taken, with_fixed
 from pymc_mdl.tensor.batched.program import Function, Program
@@ -42,11 +42,6 @@ kernel_for.register(
 )
 
 
-def _stack(steps: list[np.ndarray]) -> np.ndarray:
-    axes = batch_shape(steps)
-    return np.stack([spread(step, axes) for step in steps])
-
-
 @kernel_for.register(Scan)
 def _scan(op: Any, node: Apply) -> Kernel:
     info, slow = op.info, looped(op, node)
@@ -76,7 +71,7 @@ def _scan(op: Any, node: Apply) -> Kernel:
                 if stopped.all():
                     break
             carried = results[traced:]
-        outputs = [*map(_stack, histories), *carried]
+        outputs = [*(np.stack(aligned(past)) for past in histories), *carried]
         if surplus.any():
             return _without_surplus(op, outputs, surplus)
         return outputs[0] if len(outputs) == 1 else outputs

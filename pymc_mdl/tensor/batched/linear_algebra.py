@@ -18,7 +18,7 @@ from pymc_mdl.tensor.batched.axes import batch_shape, lift, static
 from pymc_mdl.tensor.batched.performed import Kernel, unchecked
 from pymc_mdl.tensor.batched.pieces import point_by_point_if_uneven
 from pymc_mdl.tensor.batched.program import Program
-from pymc_mdl.tensor.batched.rules import kernel_for
+from pymc_mdl.tensor.batched.rules import kernel_for, plain_kernel
 
 
 def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -122,13 +122,10 @@ def _solve_triangular(op: Any, node: Apply) -> Kernel:
     return lambda a, b: _substitute(a, b, op.lower, op.unit_diagonal)
 
 
-@kernel_for.register(CholeskySolve)
-def _solve_from_cholesky(op: Any, node: Apply) -> Kernel:
-    def kernel(factor: np.ndarray, b: np.ndarray) -> np.ndarray:
-        lower = factor if op.lower else _adjoint(factor)
-        return _substitute(_adjoint(lower), _substitute(lower, b, True), False)
-
-    return kernel
+@plain_kernel(CholeskySolve)
+def _solve_from_cholesky(op: Any, factor: np.ndarray, b: np.ndarray) -> np.ndarray:
+    lower = factor if op.lower else _adjoint(factor)
+    return _substitute(_adjoint(lower), _substitute(lower, b, True), False)
 
 
 def _adjoint(a: np.ndarray) -> np.ndarray:
@@ -147,10 +144,7 @@ def _as_read(op: Any, a: np.ndarray) -> np.ndarray:
     return whole
 
 
-@kernel_for.register(Solve)
-def _solve(op: Any, node: Apply) -> Kernel:
-    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        inverse = _inverse(a if op.assume_a in ("gen", "banded") else _as_read(op, a))
-        return _matmul(inverse, b[:, None])[:, 0] if op.b_ndim == 1 else _matmul(inverse, b)
-
-    return kernel
+@plain_kernel(Solve)
+def _solve(op: Any, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    inverse = _inverse(a if op.assume_a in ("gen", "banded") else _as_read(op, a))
+    return _matmul(inverse, b[:, None])[:, 0] if op.b_ndim == 1 else _matmul(inverse, b)

@@ -1,6 +1,7 @@
 """One NumPy kernel for each common Op, and a loop over ``Op.perform`` for all others."""
 
-from functools import singledispatch
+from collections.abc import Callable
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,10 @@ from scipy.sparse import issparse
 
 from pymc_mdl.tensor.batched.axes import (
     RandomStream,
+    aligned,
     batch,
     batch_shape,
     lift,
-    spread,
     static,
     unbatch,
 )
@@ -34,6 +35,20 @@ from pymc_mdl.tensor.batched.scalars import scalar_kernel
 @singledispatch
 def kernel_for(op: Op, node: Apply) -> Kernel:
     return looped(op, node)
+
+
+def plain_kernel(op_type: type, *, fixed: slice | None = None, checked: bool = True) -> Callable:
+    """Register ``function(op, *inputs)``. Inputs at `fixed` get one value for the whole batch."""
+
+    def register(function: Callable) -> None:
+        def make(op: Op, node: Apply) -> Kernel:
+            kernel: Kernel = partial(function, op)
+            kernel = kernel if fixed is None else with_fixed(op, fixed, kernel)
+            return kernel if checked else unchecked(kernel)
+
+        kernel_for.register(op_type, make)
+
+    return register
 
 
 def lacks_kernel(op: Op) -> bool:
@@ -61,12 +76,10 @@ def kernel_of(op: Op, node: Apply) -> Kernel:
 
 @kernel_for.register(elemwise.Elemwise)
 def _elemwise(op: Any, node: Apply) -> Kernel:
-    return scalar_kernel(op.scalar_op, node)
+    return kernel_for(op.scalar_op, node)
 
 
-@kernel_for.register(ScalarOp)
-def _scalar(op: Any, node: Apply) -> Kernel:
-    return scalar_kernel(op, node)
+kernel_for.register(ScalarOp, scalar_kernel)
 
 
 @kernel_for.register(ViewOp)
@@ -78,37 +91,30 @@ def _identity(op: Any, node: Apply) -> Kernel:
     return unchecked(lambda value, *_: value)
 
 
-@kernel_for.register(CheckAndRaise)
-def _check(op: Any, node: Apply) -> Kernel:
+@plain_kernel(CheckAndRaise, checked=False)
+def _check(op: Any, value: Any, *conditions: np.ndarray) -> Any:
     """A failed check spoils its own point only: -inf in a log density, else NaN."""
     spoiled = -np.inf if getattr(op, "can_be_replaced_by_ninf", False) else np.nan
-
-    def kernel(value: Any, *conditions: np.ndarray) -> Any:
-        for condition in conditions:
-            if not condition.all():
-                if value.dtype.kind != "f":
-                    raise op.exc_type(op.msg)
-                value = np.where(condition, value, spoiled)
-        return value
-
-    return unchecked(kernel)
+    for condition in conditions:
+        if not condition.all():
+            if value.dtype.kind != "f":
+                raise op.exc_type(op.msg)
+            value = np.where(condition, value, spoiled)
+    return value
 
 
-@kernel_for.register(IfElse)
-def _if_else(op: Any, node: Apply) -> Kernel:
-    def kernel(condition: np.ndarray, *branches: np.ndarray) -> Any:
-        sides = [list(branches[op.n_outs :]), list(branches[: op.n_outs])]
-        holds = condition != 0
-        if holds.all() or not holds.any():
-            chosen = sides[int(holds.all())]
-        elif all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
-            chosen = [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
-        else:
-            return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
-        return chosen[0] if op.n_outs == 1 else chosen
-
-    # IfElse has no perform to compare with.
-    return unchecked(kernel)
+# IfElse has no perform to compare with.
+@plain_kernel(IfElse, checked=False)
+def _if_else(op: Any, condition: np.ndarray, *branches: np.ndarray) -> Any:
+    sides = [list(branches[op.n_outs :]), list(branches[: op.n_outs])]
+    holds = condition != 0
+    if holds.all() or not holds.any():
+        chosen = sides[int(holds.all())]
+    elif all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
+        chosen = [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
+    else:
+        return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
+    return chosen[0] if op.n_outs == 1 else chosen
 
 
 @kernel_for.register(elemwise.DimShuffle)
@@ -187,54 +193,38 @@ def _length(op: Any, node: Apply) -> Kernel:
     return lambda x: lift(np.int64(x.shape[op.i]))
 
 
-@kernel_for.register(Reshape)
-def _reshape(op: Any, node: Apply) -> Kernel:
-    return with_fixed(op, slice(1, 2), lambda x, shape: x.reshape((*static(shape), *x.shape[-2:])))
+@plain_kernel(Reshape, fixed=slice(1, 2))
+def _reshape(op: Any, x: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    return x.reshape((*static(shape), *x.shape[-2:]))
 
 
-@kernel_for.register(basic.Alloc)
-def _alloc(op: Any, node: Apply) -> Kernel:
-    def kernel(x: np.ndarray, *lengths: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
-
-    return with_fixed(op, slice(1, None), kernel)
+@plain_kernel(basic.Alloc, fixed=slice(1, None))
+def _alloc(op: Any, x: np.ndarray, *lengths: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(x, (*(n.item() for n in lengths), *x.shape[-2:]))
 
 
-@kernel_for.register(basic.AllocEmpty)
-def _alloc_empty(op: Any, node: Apply) -> Kernel:
-    def kernel(*lengths: np.ndarray) -> np.ndarray:
-        return lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
-
-    return unchecked(with_fixed(op, slice(None), kernel))
+@plain_kernel(basic.AllocEmpty, fixed=slice(None), checked=False)
+def _alloc_empty(op: Any, *lengths: np.ndarray) -> np.ndarray:
+    return lift(np.zeros([n.item() for n in lengths], dtype=op.dtype))
 
 
-@kernel_for.register(basic.MakeVector)
-def _make_vector(op: Any, node: Apply) -> Kernel:
-    def kernel(*entries: np.ndarray) -> np.ndarray:
-        vector = np.empty((len(entries), *batch_shape(entries)), dtype=op.dtype)
-        for position, entry in enumerate(entries):
-            vector[position] = entry
-        return vector
-
-    return kernel
+@plain_kernel(basic.MakeVector)
+def _make_vector(op: Any, *entries: np.ndarray) -> np.ndarray:
+    vector = np.empty((len(entries), *batch_shape(entries)), dtype=op.dtype)
+    for position, entry in enumerate(entries):
+        vector[position] = entry
+    return vector
 
 
-@kernel_for.register(basic.Join)
-def _join(op: Any, node: Apply) -> Kernel:
-    def kernel(*parts: np.ndarray) -> np.ndarray:
-        axes = batch_shape(parts)
-        return np.concatenate([spread(part, axes) for part in parts], op.axis)
-
-    return kernel
+@plain_kernel(basic.Join)
+def _join(op: Any, *parts: np.ndarray) -> np.ndarray:
+    return np.concatenate(aligned(parts), op.axis)
 
 
-@kernel_for.register(basic.Split)
-def _split(op: Any, node: Apply) -> Kernel:
-    def kernel(x: np.ndarray, lengths: np.ndarray) -> Any:
-        parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
-        return parts[0] if len(parts) == 1 else parts
-
-    return with_fixed(op, slice(1, 2), kernel)
+@plain_kernel(basic.Split, fixed=slice(1, 2))
+def _split(op: Any, x: np.ndarray, lengths: np.ndarray) -> Any:
+    parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
+    return parts[0] if len(parts) == 1 else parts
 
 
 @kernel_for.register(basic.ExtractDiag)
@@ -242,14 +232,11 @@ def _diagonal(op: Any, node: Apply) -> Kernel:
     return lambda x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3)
 
 
-@kernel_for.register(RandomVariable)
-def _draw(op: Any, node: Apply) -> Kernel:
-    def kernel(stream: RandomStream, size: np.ndarray | None, *parameters: np.ndarray) -> Any:
-        plain = [unbatch(parameter, stream.count) for parameter in parameters]
-        outer = [p.shape[1 : p.ndim - n] for p, n in zip(plain, op.ndims_params, strict=True)]
-        each = np.broadcast_shapes(*outer) if size is None else tuple(static(size))
-        padded = [p[:, *(None,) * (len(each) - len(s))] for p, s in zip(plain, outer, strict=True)]
-        draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
-        return stream, batch(np.asarray(draws, dtype=op.dtype))
-
-    return unchecked(with_fixed(op, slice(1, 2), kernel))
+@plain_kernel(RandomVariable, fixed=slice(1, 2), checked=False)
+def _draw(op: Any, stream: RandomStream, size: np.ndarray | None, *parameters: np.ndarray) -> Any:
+    plain = [unbatch(parameter, stream.count) for parameter in parameters]
+    outer = [p.shape[1 : p.ndim - n] for p, n in zip(plain, op.ndims_params, strict=True)]
+    each = np.broadcast_shapes(*outer) if size is None else tuple(static(size))
+    padded = [p[:, *(None,) * (len(each) - len(s))] for p, s in zip(plain, outer, strict=True)]
+    draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
+    return stream, batch(np.asarray(draws, dtype=op.dtype))

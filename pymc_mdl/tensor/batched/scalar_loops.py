@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from pytensor.graph.basic import Apply
 from pytensor.scalar.loop import ScalarLoop
-from pytensor.tensor.elemwise import Elemwise
 
 from pymc_mdl.tensor.batched.performed import unchecked
 from pymc_mdl.tensor.batched.program import Program
@@ -14,16 +13,8 @@ from pymc_mdl.tensor.batched.rules import Kernel, kernel_for
 _MOST_STEPS = 2000
 """An entry that needs more steps gives NaN, instead of holding up its whole batch."""
 
-_plain_elemwise = kernel_for.dispatch(Elemwise)
 
-
-@kernel_for.register(Elemwise)
-def _elemwise(op: Any, node: Apply) -> Kernel:
-    if isinstance(op.scalar_op, ScalarLoop):
-        return _scalar_loop(op.scalar_op, node)
-    return _plain_elemwise(op, node)
-
-
+@kernel_for.register(ScalarLoop)
 def _scalar_loop(loop: Any, node: Apply) -> Kernel:
     step = Program(loop.outputs).bind(loop.inputs, {})
     carried = len(loop.outputs) - loop.is_while

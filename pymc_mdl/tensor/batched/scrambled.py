@@ -12,31 +12,27 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.compile.ops import ViewOp
 from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Variable
-from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor import basic, extra_ops, special, subtensor
+from pytensor.tensor.basic import ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.einsum import Einsum
-from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
 from pytensor.tensor.math import Dot
-from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
 from pymc_mdl.core.errors import MDLWarning
 from pymc_mdl.tensor.batched.performed import Kernel, is_numeric, unchecked
 from pymc_mdl.tensor.batched.pieces import Pieces
 from pymc_mdl.tensor.batched.program import Program
 from pymc_mdl.tensor.batched.rules import kernel_for, kernel_of, reduced_axes
+from pymc_mdl.tensor.dependence import moved_by
+from pymc_mdl.tensor.ops import REARRANGING
 from pymc_mdl.tensor.tangents.direction import is_differentiable
 
-_MOVE_FIRST = (
-    *(DimShuffle, Reshape, SpecifyShape, ViewOp, basic.Alloc, basic.ExtractDiag, basic.Split),
-    *(basic.ScalarFromTensor, basic.TensorFromScalar),
-    *(subtensor.Subtensor, subtensor.AdvancedSubtensor),
-)
+_MOVE_FIRST = (REARRANGING, basic.ExtractDiag, basic.Split, ScalarFromTensor, TensorFromScalar)
 _WRITING = (subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor)
 _ELEMENTWISE = (Elemwise, ps.ScalarOp, special.XLogY, special.XLog1PY, special.LogAddExp)
 _SHAPED_BY_VALUES = (basic.Nonzero, basic.ARange, extra_ops.Unique)
@@ -64,11 +60,7 @@ def _entry_numbers(array: np.ndarray, skipped: int = 0) -> np.ndarray:
 
 def scrambled_program(outputs: Sequence[Variable], sources: Sequence[Variable]) -> Program:
     """Whatever does not depend on the `sources` keeps its true value."""
-    moving = set(sources)
-    for node in toposort(outputs):
-        if not moving.isdisjoint(node.inputs) and not isinstance(node.op, Shape | Shape_i):
-            is_second = isinstance(getattr(node.op, "scalar_op", None), ps.Second)
-            moving.update(node.outputs if not is_second or node.inputs[1] in moving else ())
+    moving = moved_by(outputs, sources)
     salts: dict[Any, int] = {}
 
     def kernel(op: Any, node: Apply) -> Kernel:
@@ -98,17 +90,17 @@ def _scrambled(op: Any, node: Apply, moves: list[bool], salt: int) -> Kernel:
         return np.where
     if isinstance(op, IfElse):
         return partial(_either_branch, salt) if moves[0] else kernel_for(op, node)
-    if isinstance(core, _MOVE_FIRST) and not any(moves[1:]):
+    if (
+        (isinstance(core, _MOVE_FIRST) and not any(moves[1:]))
+        or (isinstance(core, Dot) and is_differentiable(node.outputs[0]))
+        or (isinstance(core, Einsum | basic.AllocDiag) and node.outputs[0].dtype == "float64")
+        or isinstance(op, basic.Join)
+        or isinstance(scalar_op, ps.Second)
+    ):
         return kernel_for(op, node)
     if isinstance(op, _WRITING) and not any(moves[2:]):
         write = kernel_for(op, node)
         return lambda x, *others: write(x.astype(np.result_type(x, float)), *others)
-    if isinstance(core, Dot) and is_differentiable(node.outputs[0]):
-        return kernel_for(op, node)
-    if isinstance(core, Einsum | basic.AllocDiag) and node.outputs[0].dtype == "float64":
-        return kernel_for(op, node)
-    if isinstance(op, basic.Join) or isinstance(scalar_op, ps.Second):
-        return kernel_for(op, node)
     if isinstance(op, basic.MakeVector):
         return kernel_for(basic.MakeVector(ps.upcast(op.dtype, "float64")), node)
     if isinstance(op, extra_ops.CumOp):

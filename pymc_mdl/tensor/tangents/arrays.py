@@ -10,11 +10,10 @@ from pytensor.graph.basic import Apply, Variable
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import upcast
 from pytensor.tensor import basic, extra_ops, special, subtensor
-from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import MaxAndMinCAReduce, Prod, Sum
-from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.sort import SortOp
 
+from pymc_mdl.tensor.ops import REARRANGING
 from pymc_mdl.tensor.tangents.chain_product import chain
 from pymc_mdl.tensor.tangents.direction import (
     NoDerivativeError,
@@ -26,15 +25,7 @@ from pymc_mdl.tensor.tangents.direction import (
 )
 
 
-@rule_for.register(DimShuffle)
-@rule_for.register(Sum)
-@rule_for.register(Reshape)
-@rule_for.register(SpecifyShape)
-@rule_for.register(basic.Alloc)
-@rule_for.register(basic.ExtractDiag)
-@rule_for.register(basic.Split)
-@rule_for.register(subtensor.Subtensor)
-@rule_for.register(subtensor.AdvancedSubtensor)
+@rule_for.register(REARRANGING | Sum | basic.ExtractDiag | basic.Split)
 def _linear_in_first(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
     if incoming[0] is None:
         return [None] * len(node.outputs)

@@ -25,9 +25,6 @@ type Tangent = Variable | None
 class NoDerivativeError(UnsupportedModelError):
     """An Op between the parameters and the likelihood has no derivative."""
 
-    def __init__(self, op: object) -> None:
-        super().__init__(op)
-
     def __str__(self) -> str:
         return (
             f"The likelihood passes through {self.args[0]}, which has no derivative. Write that "

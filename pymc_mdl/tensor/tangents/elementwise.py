@@ -46,10 +46,11 @@ def _elemwise(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent
     if len(node.outputs) > 1:
         raise NoDerivativeError(str(op))
     scalar_op, [output] = op.scalar_op, node.outputs
+    slopes: list[Any] = [0.0 if t is None else t for t in incoming]
     if isinstance(scalar_op, ps.Switch):
         if incoming[1] is None and incoming[2] is None:
             return [None]
-        terms = [pt.switch(node.inputs[0], *(0.0 if t is None else t for t in incoming[1:]))]
+        terms = [pt.switch(node.inputs[0], *slopes[1:])]
     elif isinstance(scalar_op, ps.Second):
         terms = [] if incoming[1] is None else [incoming[1]]
     elif isinstance(scalar_op, ps.Add | ps.Identity | ps.Cast):
@@ -64,10 +65,8 @@ def _elemwise(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent
         terms = [_of_complex(node, incoming)]
     elif isinstance(scalar_op, ps.Clip):
         # PyTensor credits both limits where they have crossed.
-        (x, low, high), (dx, d_low, d_high) = (
-            node.inputs,
-            (0.0 if t is None else t for t in incoming),
-        )
+        x, low, high = node.inputs
+        dx, d_low, d_high = slopes
         terms = [pt.switch(x < low, d_low, pt.switch(x > high, d_high, dx))]
     elif isinstance(scalar_op, ps.Mul | ChainProduct) and len(incoming) == 2:
         terms = [chain(x, t) for x, t in zip(node.inputs[::-1], incoming) if t is not None]  # noqa: B905
