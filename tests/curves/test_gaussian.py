@@ -69,6 +69,12 @@ def test_finds_clusters_and_reports_the_likelihood_of_its_fits(count, d):
         assert fit.weights.min() * len(x) > 0.95 * 2 * (d + 1)
 
 
+def test_a_bounded_search_finds_the_clusters_and_skips_sizes():
+    curve = gaussian_mixture(clusters(0, 4, 2), range(1, 21), search="bounded", random_seed=0)
+    assert (curve.best, curve.proven) == (4, False)
+    assert len(curve.visited) < 20
+
+
 def test_rescaling_changes_only_the_constant():
     x, scale = clusters(0, 3, 3, distance=3), np.array([1e-7, -1, 1e9])
     plain = gaussian_mixture(x, range(1, 8), random_seed=3)

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import integrate, linalg
+from scipy import integrate, linalg, signal
 
 from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
 from pymc_mdl.curves import best_subset, branch_and_bound, lags
@@ -51,6 +51,19 @@ def test_ten_year_yield():
     assert curve.fits[curve.best].columns == ("lag1", "lag2", "lag3")
     assert list(curve.concavity.violations.index) == [5, 7, 9]
     assert curve.concavity.violations[5] == pytest.approx(2 * rss[5] - rss[4] - rss[6], abs=2e-5)
+
+
+def test_a_simulated_autoregression():
+    series = signal.lfilter([1], [1, -1.3, 0.7, -0.35], np.random.default_rng(0).normal(size=300))
+    past = np.column_stack([np.roll(series, lag)[6:] for lag in range(1, 7)])
+    rss = [
+        min(least_squares(past, series[6:], c)[0] for c in combinations(range(6), size))
+        for size in range(7)
+    ]
+    curve = best_subset(*lags(series, 6))
+    np.testing.assert_allclose(curve.table["rss"], rss)
+    assert curve.fits[curve.best].columns == ("lag1", "lag2", "lag3")
+    assert list(curve.concavity.violations.index) == [*np.flatnonzero(np.diff(rss, 2) < 0) + 1]
 
 
 @pytest.mark.parametrize("search", ["all", "bounded"])

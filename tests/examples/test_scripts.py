@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.examples.running import EXAMPLES, run_python
+from tests.quadrature import similarity_complexity
 from tests.shared_data import data_path
 
 # These have tests of their own: the first below, and the second among those of the curves.
@@ -70,6 +71,24 @@ def test_categorization_over_ranges_on_the_papers_stimuli(tmp_path):
     printed = run_python(tmp_path, EXAMPLES / "categorization.py", stimuli, "--ranges")
     volumes = np.array([[3.003, 2.851, 2.419], [6.854, 7.044, 6.790], [9.639, 11.244, 11.051]])
     expected = (volumes[:, :1] - volumes[:, 1:]).ravel()
+    assert differences(printed) == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.slow
+def test_categorization_over_ranges_on_made_up_stimuli(tmp_path):
+    points = np.random.default_rng(0).normal(size=(3, 4, 2))
+    stimuli = pd.DataFrame(points.reshape(-1, 2), columns=["x1", "x2"])
+    roles = ["prototype", "old", "old", "new"] * 3
+    stimuli.assign(category=list("aaaabbbbcccc"), role=roles).to_csv(tmp_path / "stimuli.csv")
+    script = EXAMPLES / "categorization.py"
+    printed = run_python(tmp_path, script, tmp_path / "stimuli.csv", "--ranges")
+    tested, old = points.reshape(-1, 2), points[:, 1:3]
+    expected = [
+        similarity_complexity(tested, old.reshape(-1, 2), np.arange(6) // 2, 20, c_max)
+        - similarity_complexity(tested, prototypes, np.arange(3), 20, c_max)
+        for c_max in (2, 5, 20)
+        for prototypes in (points[:, 0], old.mean(1))
+    ]
     assert differences(printed) == pytest.approx(expected, abs=0.04)
 
 
