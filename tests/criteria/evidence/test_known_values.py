@@ -70,7 +70,8 @@ def test_centred_eight_schools_is_right_or_marked(own_trace):
         for given in (trace, trace.posterior) if own_trace else (None,):
             with warnings.catch_warnings(action="ignore", category=UnsoundEstimateWarning):
                 result = evidence(trace=given, random_seed=0, cores=1)
-            assert not result.sound or abs(result.value - truth) < 0.05
+            # Chains that miss the funnel's neck, τ < 1.5, lose 29% of the mass: 0.35 nats.
+            assert result.value == pytest.approx(truth, abs=0.05 if result.sound else 0.35)
 
 
 @pytest.mark.parametrize("coefficients", [1, 50, 200])
