@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
+from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError, UnsupportedModelError
 from pymc_mdl.core.labelled import as_floats
 from pymc_mdl.core.labels import Axis, to_partner
 from pymc_mdl.core.seeds import child_seed, generator
@@ -78,7 +78,22 @@ def _prior_points(structure: Structure, count: int, rng: np.random.Generator) ->
         if theta.shape[1]:
             kept = np.hstack([kept, theta[:, structure.likelihood.valid(theta)]])
         tried += size
+    _check_unshaped(structure, kept)
     return kept[:, :count]
+
+
+def _check_unshaped(structure: Structure, theta: np.ndarray) -> None:
+    """Draws of the prior heed what a Potential excludes, but not its shape."""
+    description, coordinates = structure.description, structure.coordinates
+    for potential in description.potentials_with("prior"):
+        [graph] = coordinates.in_theta([potential.value.sum()])
+        if description.depended_on([graph]) or np.ptp(
+            description.compile([coordinates.theta], [graph])(theta[:, None])[0]
+        ):
+            raise UnsupportedModelError(
+                f"The Potential {potential.name!r} shapes the prior, so that cannot be drawn from. "
+                'Pass parameters="jeffreys", or a trace of the model without its data.'
+            )
 
 
 def _given_values(description: ModelDescription, source: Any) -> dict[str, np.ndarray]:

@@ -6,18 +6,18 @@ A ratio of exponentials or powers, as in Luce's rule, overflows long before it s
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import Join, MakeVector
-from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from pymc_mdl.tensor.dependence import moved_by
+from pymc_mdl.tensor.ops import beneath, elementwise_op_of
 from pymc_mdl.tensor.tangents import substitute
 
 type Split = tuple[Variable, Variable]
@@ -28,7 +28,8 @@ def for_far_range(outputs: Sequence[Variable], source: Variable) -> list[Variabl
     moving = moved_by(outputs, [source])
     new: dict[Variable, Variable] = {}
     for node in toposort(outputs):
-        op, output = getattr(node.op, "scalar_op", None), node.outputs[0]
+        output = node.outputs[0]
+        op = elementwise_op_of(output)
         if op is None or output not in moving or output.dtype != "float64":
             continue
         better = None
@@ -46,19 +47,14 @@ def for_far_range(outputs: Sequence[Variable], source: Variable) -> list[Variabl
     return substitute(outputs, new)
 
 
-def _scalar_op(x: Variable) -> Any:
-    return x.owner.op.scalar_op if x.owner and isinstance(x.owner.op, Elemwise) else None
-
-
 def _is_one(x: Variable) -> bool:
-    while x.owner and isinstance(x.owner.op, DimShuffle):
-        x = x.owner.inputs[0]
+    x = beneath(x, DimShuffle)
     return isinstance(x, Constant) and x.data.size == 1 and x.data.item() == 1
 
 
 def _less_one(x: Variable) -> Variable | None:
     """u, if x is written as 1 + u or 1 − (−u)."""
-    op = _scalar_op(x)
+    op = elementwise_op_of(x)
     if not isinstance(op, ps.Add | ps.Sub) or len(x.owner.inputs) != 2:
         return None
     a, b = x.owner.inputs
@@ -76,7 +72,7 @@ def _split(x: Variable, moving: set[Variable]) -> Split | None:
     """None unless x is made of exponentials or powers that move."""
     if x not in moving or x.owner is None:
         return None
-    op, scalar_op, inputs = x.owner.op, _scalar_op(x), x.owner.inputs
+    op, scalar_op, inputs = x.owner.op, elementwise_op_of(x), x.owner.inputs
     if isinstance(scalar_op, ps.Exp):
         return pt.ones_like(x), inputs[0]
     if isinstance(scalar_op, ps.Pow) and inputs[1] in moving:

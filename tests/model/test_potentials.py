@@ -98,6 +98,13 @@ def test_entries_that_differ_in_kind_are_refused():
         mdl.mle(rates(lambda p: np.array([-1e10, -1]) * (p > 0.5)), **PRIOR)
 
 
+def test_recovery_draws_from_a_prior_only_if_it_can():
+    keywords = {"criteria": ["aic"], "parameters": "prior", **PRIOR}
+    assert mdl.recovery({"m": rates(ORDERS["penalty"])}, 20, **keywords).rates.item() == 1
+    with pytest.raises(errors.UnsupportedModelError, match="shapes the prior"):
+        mdl.recovery({"m": rates(SHAPES["gamma"])}, 20, **keywords)
+
+
 def test_several_potentials_need_their_roles():
     def body():
         p = pm.Uniform("p")
