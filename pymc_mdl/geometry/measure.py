@@ -1,5 +1,7 @@
 """Readies a design's blocks for integration, or says why it has no volume."""
 
+from functools import partial
+
 import numpy as np
 
 from pymc_mdl.core.errors import NotRegularError, TooLargeError
@@ -52,18 +54,17 @@ def piloted_block(structure: Structure, block: Block, max_work: float) -> Pilote
 
 def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
     """Each block with its distributions counted once, for a model whose volume is finite."""
-
-    def count() -> list[Counted]:
-        check_regular(structure)
-        found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
-        check_finite(found)
-        # With fewer effective points the error would be past any use.
-        effective = [x.pilot.efficiency * max_work / VolumeElement(x.block).work for x in found]
-        if max_work < MAX_WORK and 0 < min(effective, default=0) < 100:
-            raise TooLargeError(TOO_LONG)
-        return [counted_once(each, max_work / 3) for each in found]
-
-    return structure.remembered("counted", count)
+    check_regular(structure)
+    found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
+    check_finite(found)
+    # With fewer effective points the error would be past any use.
+    effective = [x.pilot.efficiency * max_work / VolumeElement(x.block).work for x in found]
+    if max_work < MAX_WORK and 0 < min(effective, default=0) < 100:
+        raise TooLargeError(TOO_LONG)
+    return [
+        structure.remembered(("counted", each), partial(counted_once, each, max_work / 3))
+        for each in found
+    ]
 
 
 def fewest_points(element: VolumeElement) -> int:
