@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from pymc_mdl.numerics.chart import Chart, Frame, Limits, MovingLimit
-from pymc_mdl.numerics.integrate.cube import Cube
+from pymc_mdl.numerics.integrate.cube import WIDE, Cube
 
 INF = np.inf
 
@@ -87,7 +87,7 @@ def test_a_frame_whitens_the_real_sides_only():
 )
 def test_the_cube_keeps_integrals(lower, upper, integrand, integral):
     chart = chart_of([lower], [upper])
-    cube = Cube(chart, np.zeros(1), np.array([upper == 1]))
+    cube = Cube(chart, np.zeros(1), np.array([upper == 1]), np.array([WIDE]))
     v, weights = gauss_grid(1, 200)
     x, slope = cube.to_box(v)
     theta, _, log_jacobian = chart.place(x)
