@@ -53,7 +53,8 @@ def _scan(op: Any, node: Apply) -> Kernel:
 
     def kernel(*outer: Any) -> Any:
         count = outer[0].item()
-        if count < 1:
+        # With no steps, only the outputs that have initial values have a shape.
+        if count < (1 if info.n_nit_sot else 0):
             return slow(*outer)
         sequences, constants = op.outer_seqs(outer), op.outer_non_seqs(outer)
         buffers = [*op.outer_mitsot(outer), *op.outer_sitsot(outer)]
