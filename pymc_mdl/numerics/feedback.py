@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import stdtrit
 
-from pymc_mdl.numerics.echoes import CHANCE, LONGEST_LAG
+from pymc_mdl.numerics.echoes import CHANCE, LONGEST_LAG, MOST_LEVELS
 
 FEWEST_TRIALS = 20
 MOST_VALUES = 20_000
@@ -86,6 +86,9 @@ def explained_shares(inputs: np.ndarray, responses: np.ndarray) -> np.ndarray:
     for column, view in views:
         own = [np.ones((rows, 1)), past(view), past(x[..., column]), shared]
         own.append(past(_a_period_away(view), 0, 0))
+        if len(levels := np.unique(x[..., column])) <= MOST_LEVELS:
+            # In a fixed cycle each level has its successor, also where trials were lost.
+            own.append(past(x[..., column, None] == levels, 1))
         known = _basis(np.hstack(own), rows**0.5)
         target = past(view, 0, 0)[:, 0]
         left, news = (a - known @ (known.T @ a) for a in (target, theirs))

@@ -171,3 +171,9 @@ def test_a_weak_sign_gives_a_note():
     y, noise = np.random.default_rng(1).integers(2, size=(2, 400))
     x = np.where(np.arange(400) % 2, np.roll(y, 1), noise)
     assert "takes the design as fixed" in mdl.nml(choices(lambda b: b * x, y)).notes[0]
+
+
+@pytest.mark.parametrize("lost", [[], [7, 43], [17, 23, 33]])
+def test_a_perfect_participant_on_a_long_cycle_is_no_history(lost):
+    x = np.delete(np.resize([4, 3, 7, 2, 5, 1, 0, 6], 50 + len(lost)), lost)
+    assert verdicts(lambda rng, n: (x[:, None], (x > 3) * 1), 50, 1, None) == (0, 0)
