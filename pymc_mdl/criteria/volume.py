@@ -153,11 +153,20 @@ def _integrate(
     most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / work / 2, least)
     chunk = int(np.clip(4e7 / work, 32, 2**15))
     proposal, tol = counted.piloted.proposal, tol / (1 if counted.overlap is None else 2**0.5)
+    is_open = not element.block.chart.bounded.all()
     whole = integrate(
-        element, proposal, seed, tol=tol, least=least, most=int(most), chunk=chunk, cores=cores
+        element,
+        proposal,
+        seed,
+        tol=tol,
+        least=least,
+        most=int(most),
+        chunk=chunk,
+        cores=cores,
+        may_spike=is_open,
     )
     check_information(element.block, whole.sample)
-    if not element.block.chart.bounded.all():
+    if is_open:
         # What lies past the cube is about as much as its outer half holds.
         beyond = growth_in(element.block.cube, whole.sample).max()
         whole = replace(

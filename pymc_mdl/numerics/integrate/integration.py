@@ -50,17 +50,22 @@ def integrate(
     most: int,
     chunk: int,
     cores: int | None = 1,
+    may_spike: bool = False,
 ) -> Integral:
     """ln of the integral, from between `least` and `most` points, to standard error `tol`.
 
     A run that is far from its goal teaches a better proposal, which then starts afresh.
+    With rare spikes the error is smallest just when they were missed, so if the integrand
+    `may_spike`, a run that has once missed `tol` must meet it twice in a row.
     """
-    pool, patience, first = Pool(), 4 * least, least
+    pool, patience, first, in_doubt = Pool(), 4 * least, least, False
     while True:
         own_seed = child_seed(seed, "run", patience)
         for result, lesson in _doublings(weigh, proposal, own_seed, first, chunk, cores):
-            if result.meets(tol) or result.value == -np.inf or 2 * result.points > most:
+            is_done = result.meets(tol) and not in_doubt
+            if is_done or result.value == -np.inf or 2 * result.points > most:
                 return result
+            in_doubt = may_spike and not result.meets(tol)
             is_far = result.heavy_tailed or result.se > 2 * tol
             if is_far and patience <= result.points <= most / 4:
                 patience = 2 * result.points
