@@ -163,7 +163,7 @@ def _integrate(
         most=int(most),
         chunk=chunk,
         cores=cores,
-        may_spike=is_open,
+        is_open=is_open,
     )
     check_information(element.block, whole.sample)
     if is_open:

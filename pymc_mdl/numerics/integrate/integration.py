@@ -50,22 +50,19 @@ def integrate(
     most: int,
     chunk: int,
     cores: int | None = 1,
-    may_spike: bool = False,
+    is_open: bool = False,
 ) -> Integral:
     """ln of the integral, from between `least` and `most` points, to standard error `tol`.
 
     A run that is far from its goal teaches a better proposal, which then starts afresh.
-    With rare spikes the error is smallest just when they were missed, so if the integrand
-    `may_spike`, a run that has once missed `tol` must meet it twice in a row.
+    `is_open` says that the cube stands for a range with an infinite side.
     """
-    pool, patience, first, in_doubt = Pool(), 4 * least, least, False
+    pool, patience, first = Pool(), 4 * least, least
     while True:
         own_seed = child_seed(seed, "run", patience)
-        for result, lesson in _doublings(weigh, proposal, own_seed, first, chunk, cores):
-            is_done = result.meets(tol) and not in_doubt
-            if is_done or result.value == -np.inf or 2 * result.points > most:
+        for result, lesson in _doublings(weigh, proposal, own_seed, first, chunk, cores, is_open):
+            if result.meets(tol) or result.value == -np.inf or 2 * result.points > most:
                 return result
-            in_doubt = may_spike and not result.meets(tol)
             is_far = result.heavy_tailed or result.se > 2 * tol
             if is_far and patience <= result.points <= most / 4:
                 patience = 2 * result.points
@@ -83,6 +80,7 @@ def _doublings(
     least: int,
     chunk: int,
     cores: int | None,
+    is_open: bool,
 ) -> Iterator[tuple[Integral, Sample]]:
     """The estimate from ever twice the points, and the points that best show its weakness.
 
@@ -109,12 +107,12 @@ def _doublings(
             sums, failed = np.logaddexp(sums, job_sums), failed + job_failed
             largest = _largest(np.concatenate([largest, job_largest]))
         done, target = target, 2 * target
-        result = _estimate(sums, largest, done * REPLICATES, failed, Sample.joined(first))
+        result = _estimate(sums, largest, done * REPLICATES, failed, Sample.joined(first), is_open)
         yield result, Sample.joined([result.sample, *heaviest])
 
 
 def _estimate(
-    sums: np.ndarray, largest: np.ndarray, points: int, failed: int, sample: Sample
+    sums: np.ndarray, largest: np.ndarray, points: int, failed: int, sample: Sample, is_open: bool
 ) -> Integral:
     """From each replicate's positive and negative sum and the largest weights, all as logs."""
     top = sums.max()
@@ -127,6 +125,8 @@ def _estimate(
     # Every replicate can miss the far tail alike, which holds some multiple of the largest weight.
     # A wall inside the cube often has a singularity on it that the shape cannot show.
     unseen = 5.0 if np.isneginf(sample.log_weights).any() else np.interp(shape, *UNSEEN)
+    # Spikes grow ever thinner along an open side, and hid twice that in choice models.
+    unseen *= 2 if is_open else 1
     se = max(float(np.hypot(spread, unseen * max(top_share - 2 / points, 0))), ROUNDING)
     return Integral(value, se, points, failed, sample, shape, is_heavy(top_share, shape))
 
