@@ -64,12 +64,12 @@ def test_a_shape_that_runs_to_infinity_does_not_climb_rounding_error(shape):
         )
     )
     limit = stats.norm.logpdf(Y - X, (Y - X).mean(), (Y - X).std()).sum()
-    assert mdl.mle(student).log_likelihood == pytest.approx(limit, abs=1e-3)
+    assert mdl.mle(student, random_seed=0).log_likelihood == pytest.approx(limit, abs=1e-3)
     counts = np.tile([2, 3, 4], 10)
     spread = model_of(
         lambda: pm.NegativeBinomial("y", pm.HalfNormal("m"), shape(), observed=counts)
     )
-    assert mdl.mle(spread).log_likelihood == pytest.approx(
+    assert mdl.mle(spread, random_seed=0).log_likelihood == pytest.approx(
         stats.poisson.logpmf(counts, 3).sum(), abs=1e-3
     )
 
