@@ -1,6 +1,6 @@
 """The part of a prior's Potential that excludes values: −inf, or a penalty that stands for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 from typing import Any
@@ -18,7 +18,7 @@ from pymc_mdl.model.description import ModelDescription, Potential, any_values
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.batched.scalars import scalar_kernel
 from pymc_mdl.tensor.dependence import moved_by
-from pymc_mdl.tensor.ops import REARRANGING, elementwise_op_of, op_of
+from pymc_mdl.tensor.ops import REARRANGING, elementwise_op_of, op_of, operands
 from pymc_mdl.tensor.values import possible_values
 
 STEP = 20.0
@@ -40,14 +40,6 @@ def exclusion(description: ModelDescription, potential: Potential) -> Variable |
             return _Reader(description, potential).excluded(potential.value, np.asarray)
 
     return description.once(("exclusion", potential), read)
-
-
-def _factors(x: Variable) -> Iterator[Variable]:
-    if isinstance(elementwise_op_of(x), ps.Mul):
-        for factor in x.owner.inputs:
-            yield from _factors(factor)
-    else:
-        yield x
 
 
 def _is_additive(nats: Nats) -> bool:
@@ -118,7 +110,7 @@ class _Reader:
         if len(moving) == 1:
             return self.excluded(moving[0], self.through(x, nats))
         if isinstance(op, ps.Mul):
-            factors = list(_factors(x))
+            factors = operands(x, ps.Mul)
             gates = [y for y in factors if y in self.moving and possible_values(y) == {0.0, 1.0}]
             if not gates:
                 return None

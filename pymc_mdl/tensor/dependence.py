@@ -11,10 +11,9 @@ from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import Shape, Shape_i
 
 from pymc_mdl.tensor.batched.rules import is_numeric
-from pymc_mdl.tensor.ops import scalar_op_of
+from pymc_mdl.tensor.ops import ROUNDING, scalar_op_of
 
-_STEPS = ps.Floor | ps.Ceil | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
-_ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
+_STEPS = ROUNDING | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
 
 
 def _moving_nodes(graphs: Sequence[Variable], sources: Sequence[Variable]) -> Iterator:
@@ -37,7 +36,7 @@ def may_jump(graphs: Sequence[Variable], source: Variable) -> bool:
     for node in _moving_nodes(graphs, [source]):
         op = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
         discrete = any(is_numeric(x) and "float" not in x.dtype for x in node.outputs)
-        if discrete or isinstance(op, _STEPS | _ROUNDING | IfElse):
+        if discrete or isinstance(op, _STEPS | IfElse):
             return True
     return False
 

@@ -11,12 +11,11 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, walk
 from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor
 
-from pymc_mdl.tensor.ops import KEEPING_ENTRIES, op_of, scalar_op_of
+from pymc_mdl.tensor.ops import KEEPING_ENTRIES, ORDERING, op_of, scalar_op_of
 from pymc_mdl.tensor.values import INDICATOR, possible_values
 
 type Goal = Literal["finite", "true", "false"]
 
-_COMPARISONS = ps.LT | ps.LE | ps.GT | ps.GE
 _NEEDS_ALL: dict[Goal, Any] = {
     "finite": ps.Add | ps.Minimum,
     "true": ps.AND | ps.Mul | ps.Minimum,
@@ -50,7 +49,7 @@ def required_slacks(variable: Variable, goal: Goal = "finite") -> list[Variable 
         return [None]
     op, scalar_op, inputs = variable.owner.op, scalar_op_of(variable), variable.owner.inputs
     parts: Sequence[tuple[Variable, Goal]]
-    if isinstance(scalar_op, _COMPARISONS) and goal != "finite":
+    if isinstance(scalar_op, ORDERING) and goal != "finite":
         return [slack(variable) if goal == "true" else -slack(variable)]
     allowed = INDICATOR if goal == "finite" else {0.0, 1.0}
     two_valued = all((possible_values(x) or {np.nan}) <= allowed for x in inputs)
@@ -79,10 +78,10 @@ def comparisons_in(conditions: Sequence[Variable]) -> list[Variable]:
     """The outermost comparisons that the conditions are made of."""
 
     def expand(variable: Variable) -> list[Variable]:
-        stops = isinstance(scalar_op_of(variable), _COMPARISONS | ps.EQ | ps.NEQ)
+        stops = isinstance(scalar_op_of(variable), ORDERING | ps.EQ | ps.NEQ)
         return [] if stops or variable.owner is None else variable.owner.inputs
 
-    return [x for x in walk(conditions, expand) if isinstance(scalar_op_of(x), _COMPARISONS)]
+    return [x for x in walk(conditions, expand) if isinstance(scalar_op_of(x), ORDERING)]
 
 
 def parameter_checks(logp: Variable) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pytensor.scalar as ps
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
 from pytensor.tensor.basic import Alloc
@@ -9,6 +10,8 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+ORDERING = ps.LT | ps.LE | ps.GT | ps.GE
+ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero | ps.Floor | ps.Ceil
 KEEPING_ENTRIES = DimShuffle | Reshape | SpecifyShape | Alloc | ViewOp
 REARRANGING = KEEPING_ENTRIES | Subtensor | AdvancedSubtensor
 """Each entry that these give is one of their first input's."""
@@ -32,3 +35,10 @@ def beneath(variable: Variable, wrappers: Any) -> Variable:
     while isinstance(op_of(variable), wrappers):
         variable = variable.owner.inputs[0]
     return variable
+
+
+def operands(total: Variable, kind: type) -> list[Variable]:
+    """Those of a nested elementwise sum or product."""
+    if not isinstance(elementwise_op_of(total) or op_of(total), kind):
+        return [total]
+    return [term for part in total.owner.inputs for term in operands(part, kind)]

@@ -24,15 +24,12 @@ from pymc_mdl.fisher.generic.floors import without_floors
 from pymc_mdl.fisher.parts import has_custom_part, is_distribution, tensor_parameters
 from pymc_mdl.model.private import logp_rule
 from pymc_mdl.tensor.batched import evaluate
-from pymc_mdl.tensor.ops import op_of, scalar_op_of
+from pymc_mdl.tensor.ops import ROUNDING, op_of, scalar_op_of
 from pymc_mdl.tensor.rewriting import without_dims
 from pymc_mdl.tensor.tangents import substitute
 
 type Index = tuple[int | str, ...]
 """For each axis of a tensor, a fixed position or the name of an axis of the observations."""
-
-
-_ROUNDING = ps.RoundHalfToEven | ps.RoundHalfAwayFromZero | ps.Floor | ps.Ceil
 
 
 class NotSeparableError(Exception):
@@ -82,7 +79,7 @@ def density_of(rv: Variable) -> ScalarDensity:
     used = set(ancestors([formula]))
     arguments = {scalar: tensor for scalar, tensor in reader.arguments.items() if scalar in used}
     uses_of_y = [scalar_op_of(x) for x in used if x.owner and reader.y in x.owner.inputs]
-    rounded = bool(uses_of_y) and all(isinstance(op, _ROUNDING) for op in uses_of_y)
+    rounded = bool(uses_of_y) and all(isinstance(op, ROUNDING) for op in uses_of_y)
     return ScalarDensity(reader.y, formula, arguments, rounded or not rv.dtype.startswith("float"))
 
 

@@ -18,10 +18,10 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.special import LogAddExp
 
 from pymc_mdl.fisher.generic.density import ScalarDensity
-from pymc_mdl.tensor.ops import op_of, scalar_op_of
+from pymc_mdl.tensor.ops import ORDERING, op_of, operands, scalar_op_of
 from pymc_mdl.tensor.tangents import substitute
 
-_COMPARISONS = ps.LT | ps.LE | ps.GT | ps.GE | ps.EQ | ps.NEQ
+_COMPARISONS = ORDERING | ps.EQ | ps.NEQ
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,19 +128,13 @@ def summands(logp: Variable, y: Variable) -> list[list[Variable]]:
     sums = []
     for x in ancestors([logp]):
         if isinstance(op_of(x), LogAddExp):
-            sums.append(_operands(x, LogAddExp))
+            sums.append(operands(x, LogAddExp))
         elif isinstance(scalar_op_of(x), ps.Log):
-            terms = _operands(x.owner.inputs[0], ps.Add)
+            terms = operands(x.owner.inputs[0], ps.Add)
             if len(terms) > 1:
                 products = ps.Mul | ps.TrueDiv | ps.Exp
                 sums.append([pt.log(t) for t in terms if isinstance(scalar_op_of(t), products)])
     return [[term for term in terms if y in ancestors([term])] for terms in sums]
-
-
-def _operands(total: Variable, kind: type) -> list[Variable]:
-    if not isinstance(scalar_op_of(total) or op_of(total), kind):
-        return [total]
-    return [term for part in total.owner.inputs for term in _operands(part, kind)]
 
 
 def is_location(density: ScalarDensity, parameter: Variable) -> bool:

@@ -24,14 +24,14 @@ def _inner_function(op: Any) -> Function:
 
 @kernel_for.register(OpFromGraph)
 def _op_from_graph(op: Any, node: Apply) -> Kernel:
-    return _inner_function(op).as_kernel()
+    return _inner_function(op).in_pieces
 
 
 @reference_for.register(OpFromGraph)
 def _defining_graph(op: Any, node: Apply) -> tuple[Reference, Callable[[], Kernel]]:
     """For the Ops of this kind, such as softmax, that have a kernel of their own."""
     inner = _inner_function(op)
-    return lambda inputs: [static(y) for y in inner(*map(lift, inputs))], inner.as_kernel
+    return lambda inputs: [static(y) for y in inner(*map(lift, inputs))], lambda: inner.in_pieces
 
 
 kernel_for.register(symbolic.XLogY, lambda op, node: special.xlogy)
@@ -73,9 +73,7 @@ def _scan(op: Any, node: Apply) -> Kernel:
                     break
             carried = results[traced:]
         outputs = [*(np.stack(aligned(past)) for past in histories), *carried]
-        if surplus.any():
-            return _without_surplus(op, outputs, surplus)
-        return outputs[0] if len(outputs) == 1 else outputs
+        return _without_surplus(op, outputs, surplus) if surplus.any() else outputs
 
     return unchecked(with_fixed(op, slice(1), kernel))
 

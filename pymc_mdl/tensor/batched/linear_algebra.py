@@ -1,6 +1,7 @@
 """Kernels for matrix Ops, and for Blockwise, which loops a core Op over leading axes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,19 +30,13 @@ def _matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("mn...,np...->mp...", a, b)
 
 
-@kernel_for.register(Dot)
-def _dot(op: Any, node: Apply) -> Kernel:
-    return _matmul
-
-
 @kernel_for.register(Blockwise)
 def _blockwise(op: Any, node: Apply) -> Kernel:
     loops = op.batch_ndim(node)
     core_node, stand_ins = op._create_dummy_core_node(node.inputs, return_dummy_inputs=True)
     core = Program(core_node.outputs).bind(stand_ins, {})
     if not loops:
-        return core.as_kernel()
-    single = len(node.outputs) == 1
+        return core.in_pieces
 
     def kernel(*inputs: np.ndarray) -> Any:
         # The looped axes join the axis of directions, so that the core kernel sees one batch.
@@ -62,12 +57,12 @@ def _blockwise(op: Any, node: Apply) -> Kernel:
             y = np.broadcast_to(y, (*inner, int(np.prod(outer)) * directions, points))
             y = np.moveaxis(y.reshape(*inner, -1, directions, points), -3, 0)
             results.append(y.reshape(*outer, *inner, directions, points))
-        return results[0] if single else results
+        return results
 
     return unchecked(point_by_point_if_uneven(op, kernel))
 
 
-def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
+def _on_matrices(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
     """Apply a function of stacked square matrices, giving NaN for each one that it rejects."""
 
     def stacked(matrices: np.ndarray) -> np.ndarray:
@@ -78,31 +73,9 @@ def _on_matrices(function: Callable[[np.ndarray], np.ndarray]) -> Kernel:
                 return np.full(matrices.shape, np.nan)
             return np.concatenate([stacked(half) for half in np.array_split(matrices, 2)])
 
-    def kernel(x: np.ndarray) -> np.ndarray:
-        matrices = np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0)
-        result = stacked(matrices.astype(np.result_type(x, float)))
-        return np.moveaxis(result, 0, -1).reshape(result.shape[1:] + x.shape[2:])
-
-    return kernel
-
-
-_inverse = _on_matrices(np.linalg.inv)
-_lower_cholesky = _on_matrices(np.linalg.cholesky)
-
-
-@kernel_for.register(Cholesky)
-def _cholesky(op: Any, node: Apply) -> Kernel:
-    return _on_matrices(lambda x: np.linalg.cholesky(x, upper=not op.lower))
-
-
-@kernel_for.register(MatrixInverse)
-def _matrix_inverse(op: Any, node: Apply) -> Kernel:
-    return _inverse
-
-
-@kernel_for.register(Det)
-def _determinant(op: Any, node: Apply) -> Kernel:
-    return _on_matrices(np.linalg.det)
+    matrices = np.moveaxis(x.reshape(*x.shape[:2], -1), -1, 0)
+    result = stacked(matrices.astype(np.result_type(x, float)))
+    return np.moveaxis(result, 0, -1).reshape(result.shape[1:] + x.shape[2:])
 
 
 def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -> np.ndarray:
@@ -117,11 +90,6 @@ def _substitute(a: np.ndarray, b: np.ndarray, lower: bool, unit: bool = False) -
     return x
 
 
-@kernel_for.register(SolveTriangular)
-def _solve_triangular(op: Any, node: Apply) -> Kernel:
-    return lambda a, b: _substitute(a, b, op.lower, op.unit_diagonal)
-
-
 @plain_kernel(CholeskySolve)
 def _solve_from_cholesky(op: Any, factor: np.ndarray, b: np.ndarray) -> np.ndarray:
     lower = factor if op.lower else _adjoint(factor)
@@ -134,17 +102,30 @@ def _adjoint(a: np.ndarray) -> np.ndarray:
 
 def _as_read(op: Any, a: np.ndarray) -> np.ndarray:
     """The matrix that a solver takes `a` for, given the part of it that `assume_a` lets it read."""
+    if op.assume_a in ("gen", "banded"):
+        return a
     offsets = lift(np.subtract.outer(range(len(a)), range(len(a))))
     if op.assume_a == "tridiagonal":
         return np.where(abs(offsets) <= 1, a, 0)
     mirrored = a.swapaxes(0, 1) if op.assume_a == "sym" else _adjoint(a)
     whole = np.where(offsets >= 0 if op.lower else offsets <= 0, a, mirrored)
     if op.assume_a == "pos":
-        return np.where(np.isnan(_lower_cholesky(whole)[:1, :1]), np.nan, whole)
+        return np.where(np.isnan(_on_matrices(np.linalg.cholesky, whole)[:1, :1]), np.nan, whole)
     return whole
 
 
 @plain_kernel(Solve)
 def _solve(op: Any, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    inverse = _inverse(a if op.assume_a in ("gen", "banded") else _as_read(op, a))
+    inverse = _on_matrices(np.linalg.inv, _as_read(op, a))
     return _matmul(inverse, b[:, None])[:, 0] if op.b_ndim == 1 else _matmul(inverse, b)
+
+
+_KERNELS: dict[type, Any] = {
+    Dot: lambda op, a, b: _matmul(a, b),
+    Cholesky: lambda op, x: _on_matrices(partial(np.linalg.cholesky, upper=not op.lower), x),
+    MatrixInverse: lambda op, x: _on_matrices(np.linalg.inv, x),
+    Det: lambda op, x: _on_matrices(np.linalg.det, x),
+    SolveTriangular: lambda op, a, b: _substitute(a, b, op.lower, op.unit_diagonal),
+}
+for _op_type, _function in _KERNELS.items():
+    plain_kernel(_op_type)(_function)

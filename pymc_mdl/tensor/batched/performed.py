@@ -14,6 +14,7 @@ from pymc_mdl.tensor.batched.axes import RandomStream, batch_shape
 from pymc_mdl.tensor.batched.pieces import split_by
 
 type Kernel = Callable[..., Any]
+"""It returns a list or tuple of outputs, a lone output as it stands, or `Pieces`."""
 
 _NUMERIC_TYPES = (pt.TensorType, XTensorType, ScalarType)
 
@@ -71,8 +72,7 @@ def looped(op: Op, node: Apply) -> Kernel:
         if shapes.count(shapes[0]) < len(shapes):
             labels = np.array([np.concatenate(shape) for shape in shapes]).T
             return split_by(op, labels.reshape(-1, *axes), outputs_at)
-        outputs = outputs_at(range(axes[1]))
-        return outputs[0] if len(outputs) == 1 else outputs
+        return outputs_at(range(axes[1]))
 
     return unchecked(kernel)
 

@@ -89,7 +89,7 @@ def with_fixed(op: object, positions: slice, kernel: Callable[..., Any]) -> Call
         if all((x == x[..., :1, :1]).all() for x in fixed):
             return run(list(inputs))
         rows = np.broadcast_arrays(*(row for x in fixed for row in x.reshape(-1, *x.shape[-2:])))
-        return split_by(op, np.stack(rows), lambda points: _listed(op, run(taken(inputs, points))))
+        return split_by(op, np.stack(rows), lambda points: listed(run(taken(inputs, points))))
 
     return piece_by_piece
 
@@ -104,12 +104,13 @@ def point_by_point_if_uneven(op: object, kernel: Callable[..., Any]) -> Callable
             if (count := batch_shape(inputs)[1]) == 1:
                 raise
         each = np.arange(count)[None]
-        return split_by(op, each, lambda point: _listed(op, kernel(*taken(inputs, point))))
+        return split_by(op, each, lambda point: listed(kernel(*taken(inputs, point))))
 
     return with_retry
 
 
-def _listed(op: object, result: Any) -> Sequence[Any]:
+def listed(result: Any) -> list[Any]:
+    """A kernel's outputs, where they have to be whole."""
     if isinstance(result, Pieces):
-        raise UnevenShapesError(op)
-    return result if isinstance(result, list | tuple) else [result]
+        raise UnevenShapesError(result.op)
+    return list(result) if isinstance(result, list | tuple) else [result]

@@ -11,7 +11,7 @@ from pytensor.graph.traversal import toposort
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.tensor.batched.axes import batch_shape, lift, spread
 from pymc_mdl.tensor.batched.performed import Kernel, is_numeric, unchecked
-from pymc_mdl.tensor.batched.pieces import Pieces, UnevenShapesError, rejoined, taken
+from pymc_mdl.tensor.batched.pieces import Pieces, UnevenShapesError, listed, rejoined, taken
 from pymc_mdl.tensor.batched.rules import kernel_of
 from pymc_mdl.tensor.batched.value_check import POINTS, needs_check, replacement
 
@@ -38,10 +38,10 @@ class Step:
             result = self._checked(inputs, result)
         if isinstance(result, Pieces):
             return result
-        if len(self.writes) == 1:
-            slots[self.writes[0]] = result
-        else:
+        if isinstance(result, (list, tuple)):
             self.write(slots, result)
+        else:
+            slots[self.writes[0]] = result
         return None
 
     def write(self, slots: list[Any], outputs: Sequence[Any]) -> None:
@@ -53,7 +53,7 @@ class Step:
             points, outputs = result.parts[0]
             own = taken(inputs, points)
         else:
-            own, outputs = inputs, [result] if len(self.writes) == 1 else result
+            own, outputs = inputs, listed(result)
         directions, count = batch_shape(own)
         if not directions * count:
             return result
@@ -88,8 +88,9 @@ class Function:
             raise UnevenShapesError(outputs.op)
         return outputs
 
+    @unchecked
     def in_pieces(self, *arrays: Any) -> list[Any] | Pieces:
-        """The outputs, in pieces if their shapes differ between points."""
+        """The kernel of an Op that this implements. Its own steps are the ones that are checked."""
         slots = self.slots.copy()
         for slot, array in zip(self.inputs, arrays, strict=True):
             if slot is not None:
@@ -128,15 +129,6 @@ class Function:
             else:
                 parts.append((points, rest))
         return rejoined(Pieces(pieces.op, parts))
-
-    def as_kernel(self) -> Kernel:
-        """For an Op that this function implements. Its own steps are the ones that are checked."""
-
-        def kernel(*inputs: Any) -> Any:
-            outputs = self.in_pieces(*inputs)
-            return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
-
-        return unchecked(kernel)
 
 
 class Program:

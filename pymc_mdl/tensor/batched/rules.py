@@ -109,12 +109,10 @@ def _if_else(op: Any, condition: np.ndarray, *branches: np.ndarray) -> Any:
     sides = [list(branches[op.n_outs :]), list(branches[: op.n_outs])]
     holds = condition != 0
     if holds.all() or not holds.any():
-        chosen = sides[int(holds.all())]
-    elif all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
-        chosen = [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
-    else:
-        return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
-    return chosen[0] if op.n_outs == 1 else chosen
+        return sides[int(holds.all())]
+    if all(a.shape[:-2] == b.shape[:-2] for a, b in zip(*sides, strict=True)):
+        return [np.where(holds, b, a) for a, b in zip(*sides, strict=True)]
+    return split_by(op, holds, lambda at: taken(sides[int(holds[0, at[0]])], at))
 
 
 @kernel_for.register(elemwise.DimShuffle)
@@ -149,48 +147,20 @@ def _argmax(op: Any, node: Apply) -> Kernel:
     return (lambda x: x.argmax(axes[0])) if len(axes) == 1 else looped(op, node)
 
 
-kernel_for.register(SortOp, lambda op, node: lambda x: np.sort(x, op.axis))
-kernel_for.register(ArgSortOp, lambda op, node: lambda x: x.argsort(op.axis, kind=op.kind))
-
-
 def _logsumexp(x: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     top = x.max(axes, keepdims=True)
     top = np.where(np.isfinite(top), top, 0.0)
     return top + np.log(np.exp(x - top).sum(axes, keepdims=True))
 
 
-@kernel_for.register(special.LogSumExp)
-def _log_sum_exp(op: Any, node: Apply) -> Kernel:
+@kernel_for.register(special.LogSumExp | special.LogSoftmax | special.Softmax)
+def _normalising(op: Any, node: Apply) -> Kernel:
     axes = reduced_axes(op, node)
-    return lambda x: _logsumexp(x, axes).squeeze(axes)
-
-
-@kernel_for.register(special.LogSoftmax)
-def _log_softmax(op: Any, node: Apply) -> Kernel:
-    axes = reduced_axes(op, node)
-    return lambda x: x - _logsumexp(x, axes)
-
-
-@kernel_for.register(special.Softmax)
-def _softmax(op: Any, node: Apply) -> Kernel:
-    axes = reduced_axes(op, node)
+    if isinstance(op, special.LogSumExp):
+        return lambda x: _logsumexp(x, axes).squeeze(axes)
+    if isinstance(op, special.LogSoftmax):
+        return lambda x: x - _logsumexp(x, axes)
     return lambda x: scipy_special.softmax(x, axes)
-
-
-@kernel_for.register(extra_ops.CumOp)
-def _cumulative(op: Any, node: Apply) -> Kernel:
-    accumulate = np.cumsum if op.mode == "add" else np.cumprod
-    return lambda x: accumulate(x, op.axis)
-
-
-@kernel_for.register(Shape)
-def _shape(op: Any, node: Apply) -> Kernel:
-    return lambda x: lift(np.array(x.shape[:-2], dtype="int64"))
-
-
-@kernel_for.register(Shape_i)
-def _length(op: Any, node: Apply) -> Kernel:
-    return lambda x: lift(np.int64(x.shape[op.i]))
 
 
 @plain_kernel(Reshape, fixed=slice(1, 2))
@@ -216,20 +186,9 @@ def _make_vector(op: Any, *entries: np.ndarray) -> np.ndarray:
     return vector
 
 
-@plain_kernel(basic.Join)
-def _join(op: Any, *parts: np.ndarray) -> np.ndarray:
-    return np.concatenate(aligned(parts), op.axis)
-
-
 @plain_kernel(basic.Split, fixed=slice(1, 2))
 def _split(op: Any, x: np.ndarray, lengths: np.ndarray) -> Any:
-    parts = np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
-    return parts[0] if len(parts) == 1 else parts
-
-
-@kernel_for.register(basic.ExtractDiag)
-def _diagonal(op: Any, node: Apply) -> Kernel:
-    return lambda x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3)
+    return np.split(x, np.cumsum(static(lengths))[:-1], op.axis)
 
 
 @plain_kernel(RandomVariable, fixed=slice(1, 2), checked=False)
@@ -240,3 +199,16 @@ def _draw(op: Any, stream: RandomStream, size: np.ndarray | None, *parameters: n
     padded = [p[:, *(None,) * (len(each) - len(s))] for p, s in zip(plain, outer, strict=True)]
     draws = op.rng_fn(stream.rng, *padded, (stream.count, *each))
     return stream, batch(np.asarray(draws, dtype=op.dtype))
+
+
+_KERNELS: dict[type, Any] = {
+    SortOp: lambda op, x: np.sort(x, op.axis),
+    ArgSortOp: lambda op, x: x.argsort(op.axis, kind=op.kind),
+    extra_ops.CumOp: lambda op, x: x.cumsum(op.axis) if op.mode == "add" else x.cumprod(op.axis),
+    Shape: lambda op, x: lift(np.array(x.shape[:-2], dtype="int64")),
+    Shape_i: lambda op, x: lift(np.int64(x.shape[op.i])),
+    basic.Join: lambda op, *parts: np.concatenate(aligned(parts), op.axis),
+    basic.ExtractDiag: lambda op, x: np.moveaxis(x.diagonal(op.offset, op.axis1, op.axis2), -1, -3),
+}
+for _op_type, _function in _KERNELS.items():
+    plain_kernel(_op_type)(_function)

@@ -39,7 +39,6 @@ def _scalar_loop(loop: Any, node: Apply) -> Kernel:
         for output in outputs:
             if output.dtype.kind == "f":
                 output[:, active] = np.nan
-        shaped = [output.reshape(shape) for output in outputs]
-        return shaped[0] if len(shaped) == 1 else shaped
+        return [output.reshape(shape) for output in outputs]
 
     return unchecked(kernel)

@@ -25,7 +25,7 @@ from pytensor.tensor.math import Dot
 
 from pymc_mdl.core.errors import MDLWarning
 from pymc_mdl.tensor.batched.performed import Kernel, is_numeric, unchecked
-from pymc_mdl.tensor.batched.pieces import Pieces
+from pymc_mdl.tensor.batched.pieces import Pieces, listed
 from pymc_mdl.tensor.batched.program import Program
 from pymc_mdl.tensor.batched.rules import kernel_for, kernel_of, reduced_axes
 from pymc_mdl.tensor.dependence import moved_by
@@ -131,13 +131,12 @@ def _either_branch(salt: int, condition: np.ndarray, *branches: np.ndarray) -> A
     pairs = list(zip(branches[: len(branches) // 2], branches[len(branches) // 2 :], strict=True))
     if any(a.shape[:-2] != b.shape[:-2] for a, b in pairs):
         raise UnscramblableError("ifelse")
-    results = [mix(condition, a, b, salt=salt) for a, b in pairs]
-    return results[0] if len(results) == 1 else results
+    return [mix(condition, a, b, salt=salt) for a, b in pairs]
 
 
 def _opaque(op: Any, node: Apply, salt: int) -> Kernel:
     """For an Op that is not looked into: each entry that it gives is unlike any other."""
-    true_kernel, single = kernel_of(op, node), len(node.outputs) == 1
+    true_kernel = kernel_of(op, node)
 
     def kernel(*inputs: np.ndarray) -> Any:
         try:
@@ -153,7 +152,7 @@ def _opaque(op: Any, node: Apply, salt: int) -> Kernel:
             raise UnscramblableError(op) from error
         if isinstance(results, Pieces):
             raise UnscramblableError(op)
-        results = [results] if single else results
+        results = listed(results)
         loops = op.batch_ndim(node) if isinstance(op, Blockwise) else 0
         if isinstance(op, Blockwise):
             cores = [(x, tuple(range(loops, x.ndim - 2))) for x in inputs]
@@ -161,10 +160,9 @@ def _opaque(op: Any, node: Apply, salt: int) -> Kernel:
             sources = [whole[..., *(None,) * (y.ndim - whole.ndim), :, :] for y in results]
         else:
             sources = results
-        hashes = [
+        return [
             mix(source, _entry_numbers(y, loops), np.array(position), salt=salt)
             for position, (source, y) in enumerate(zip(sources, results, strict=True))
         ]
-        return hashes[0] if single else hashes
 
     return kernel
