@@ -1,11 +1,14 @@
 """The graphs whose derivatives go into an observed variable's information and score, or a fit."""
 
+from contextlib import suppress
+
 import numpy as np
 from pytensor.graph.basic import Variable
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.fisher.counts import Cells
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
 from pymc_mdl.model.coordinates import Coordinates
@@ -42,12 +45,10 @@ def behind_information(
         groups = [_some_rows([(x, 0) for x in moving], shape)]
     else:
         groups = [whole(moving)]
-    if (
-        has_custom_part(observed.rv)
-        and _has_logp(observed)
-        and _has_slope(observed.logp, direction)
-    ):
-        groups.append(behind_score(description, observed, observed.logp))
+    # A distribution with a registered rule needs no logp.
+    with suppress(UnsupportedModelError):
+        if has_custom_part(observed.rv) and _has_slope(observed.logp, direction):
+            groups.append(behind_score(description, observed, observed.logp))
     return groups
 
 
@@ -73,14 +74,6 @@ def behind_constraints(
     ]
     slacks = [slack(c) for c in coordinates.in_theta(computed) if not description.depended_on([c])]
     return [whole([x]) for x in slacks if _has_slope(x, direction)]
-
-
-def _has_logp(observed: ObservedVariable) -> bool:
-    """A distribution with a registered rule needs none."""
-    try:
-        return observed.logp is not None
-    except NotImplementedError:
-        return False
 
 
 def _has_slope(graph: Variable, direction: Direction) -> bool:

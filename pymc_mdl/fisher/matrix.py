@@ -49,12 +49,15 @@ class _Factors:
         slopes = Direction({coordinates.theta: self.axis})(*coordinates.values.values())
         slopes = substitute(slopes, {coordinates.theta: coordinates.from_values()})
         self.direction = Direction(dict(zip(coordinates.values, slopes, strict=True)))
-        self.by_observed: dict[ObservedVariable, Variable] = {}
+        self.by_observed: dict[str, Variable] = {}
+        """The factor of all the observations that are present, as one vector."""
         self.differentiated: list[RowGraphs] = []
         for observed in description.observed:
             cells = cells_of(observed)
             if (factor := _factor(observed, cells, self.direction)) is not None:
-                self.by_observed[observed] = factor
+                everywhere = np.ones(observation_shape(description, observed), bool)
+                present = description.present.get(observed.name, everywhere)[..., None]
+                self.by_observed[observed.name] = pt.switch(present, factor, 0.0).ravel()
             self.differentiated += behind_information(description, observed, cells, self.direction)
 
     def check_slopes(self, arrays: Sequence[np.ndarray]) -> None:
@@ -62,12 +65,11 @@ class _Factors:
         description, coordinates = self.description, self.coordinates
         if not coordinates.labels:
             return
-        entries = description.compile([*coordinates.values], coordinates.entries)(*arrays)
-        theta = np.concatenate([x.reshape(-1, x.shape[-1]) for x in entries], dtype=float)
+        [theta] = description.compile([*coordinates.values], [coordinates.from_values()])(*arrays)
         values = description.compile([coordinates.theta], list(coordinates.values.values()))
         inputs = [*coordinates.values, self.axis]
         check = SlopeCheck(description, self.direction, inputs, lambda at, v: [*values(at), v])
-        check(self.differentiated, theta)
+        check(self.differentiated, theta[:, 0])
 
 
 def _factor(
@@ -88,12 +90,6 @@ def _some_values(description: ModelDescription, variables: list[FreeVariable]) -
     except (ImproperPriorError, UnsupportedModelError):
         return list(map(lift, any_values(variables, 0.3).values()))
     return [batch(draws[variable.name]) for variable in variables]
-
-
-def _counted(description: ModelDescription, observed: ObservedVariable) -> np.ndarray:
-    """Which observations are present."""
-    everywhere = np.ones(observation_shape(description, observed), bool)
-    return description.present.get(observed.name, everywhere)
 
 
 def fisher_graph(
@@ -130,9 +126,8 @@ def fisher_graph(
     allow_compilation()
     k = len(factors.coordinates.labels)
     matrix = pt.zeros((k, k), dtype="float64")
-    for observed, factor in factors.by_observed.items():
-        counted = pt.switch(_counted(description, observed)[..., None], factor, 0.0).ravel()
-        columns = _along_every_axis(counted, factors.axis, k)
+    for factor in factors.by_observed.values():
+        columns = _along_every_axis(factor, factors.axis, k)
         matrix += columns @ columns.T
     data = {
         root: pt.constant(value, dtype=root.dtype, name=root.name)
@@ -193,15 +188,13 @@ def fisher_information(
     function = description.compile([*values, factors.axis], list(factors.by_observed.values()))
     results = function(*map(lift, values.values()), np.eye(k)[..., None])
     matrix = np.zeros((k, k))
-    for observed, result in zip(factors.by_observed, results, strict=True):
-        present = _counted(description, observed)[..., None, None]
-        shape = np.broadcast_shapes(present.shape, result.shape[:-1], (k,))
-        rows = np.where(present, np.broadcast_to(result[..., 0], shape), 0.0).reshape(-1, k)
+    for name, result in zip(factors.by_observed, results, strict=True):
+        rows = np.broadcast_to(result[..., 0], (len(result), k))
         with np.errstate(all="ignore"):
             matrix += rows.T @ rows
         if not np.isfinite(matrix).all():
             raise NumericalError(
-                f"The information of {observed.name!r} is infinite or cannot be computed at this "
+                f"The information of {name!r} is infinite or cannot be computed at this "
                 "point. Move the point away from the edge of the parameters' range, and check "
                 "that a custom logp is normalised."
             )

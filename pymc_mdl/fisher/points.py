@@ -10,12 +10,11 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import toposort
 
-from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.errors import ArgumentError, UnsupportedModelError
 from pymc_mdl.core.labelled import as_floats
 from pymc_mdl.model.axes import parameter_values
 from pymc_mdl.model.coordinates import Coordinates, support_transforms
 from pymc_mdl.model.description import FreeVariable, ModelDescription
-from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.tangents import substitute
 
 
@@ -36,7 +35,7 @@ def checked_point(
     values = {v.value: _as_array(description, v, point[v.name]) for v in variables}
     for place, holds in _conditions(description, coordinates):
         decidable = all(variable.value in values for variable in description.depended_on([holds]))
-        if decidable and not evaluate([holds], {**description.values, **values})[0].all():
+        if decidable and not description.evaluate([holds], values)[0].all():
             raise ArgumentError(f"The point is outside {place}. Pass one inside.")
     return values
 
@@ -76,7 +75,7 @@ def _conditions(
         yield f"the constraint {potential.name!r}", potential.value > -np.inf
     for observed in description.observed:
         # A rule may have been registered for a distribution that has no logp.
-        with suppress(NotImplementedError):
+        with suppress(UnsupportedModelError):
             for node in toposort([observed.logp]):
                 if isinstance(node.op, CheckParameterValue):
                     place = f"the range in which {observed.name!r} is valid ({node.op.msg})"

@@ -147,7 +147,8 @@ def _cholesky(matrix: Rows) -> Rows:
         if _is_zero(whole):
             continue
         # What rounding leaves of a redundant parameter's pivot is no information.
-        pivot = rest[i] if rest[i] is whole else _or_nothing(rest[i], whole)
+        if (pivot := rest[i]) is not whole:
+            pivot = pt.switch(abs(pivot) < 1e-14 * whole, 0.0, pivot)
         root = pt.switch(pivot < 0, np.nan, _root(pivot))
         inverse = pt.switch(pt.eq(root, 0), 0.0, 1 / root)
         rows.append([0] * i + [root] + [x if _is_zero(x) else x * inverse for x in rest[i + 1 :]])
@@ -162,10 +163,6 @@ def _root(x: Variable) -> Variable:
     if isinstance(op, ps.Pow):
         return abs(x.owner.inputs[0]) ** (x.owner.inputs[1] / np.float64(2))
     return pt.sqrt(abs(pt.cast(x, "float64")))
-
-
-def _or_nothing(pivot: Variable, whole: Variable) -> Variable:
-    return pt.switch(abs(pivot) < 1e-14 * whole, 0.0, pivot)
 
 
 def combine(rows: Rows, slopes: Sequence[Tangent]) -> Variable | None:

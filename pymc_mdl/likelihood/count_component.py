@@ -9,11 +9,10 @@ from scipy.special import gammaln
 
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.likelihood.grouping import Grouping, fingerprint
-from pymc_mdl.likelihood.terms import CountTerm, ModelGraphs, Observations
+from pymc_mdl.likelihood.terms import ModelGraphs, Observations
 from pymc_mdl.model.description import ModelDescription
-from pymc_mdl.model.no_trials import check_no_count_without_trials
+from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.model.rows import RowGraphs, row_function
-from pymc_mdl.tensor.batched import Program
 
 ROUNDING = 1e-12
 """How far below zero a probability written as "the rest" may fall."""
@@ -43,12 +42,10 @@ class CountComponent:
         check_no_count_without_trials(description)
         graphs = ModelGraphs.of(description)
         outputs = [x for term in graphs.counts for x in (term.cells.trials, term.cells.p)]
-        program = description.once("count design", lambda: Program(outputs))
         anywhere = np.full(len(graphs.coordinates.labels), 0.5)
-        results = iter(program.bind([], {**description.values, graphs.theta: anywhere})())
+        results = description.evaluate(outputs, {graphs.theta: anywhere})
         groupings, trials, categories = [], [], []
-        for term in graphs.counts:
-            n, p = next(results)[..., 0, 0], next(results)[..., 0, 0]
+        for term, n, p in zip(graphs.counts, results[::2], results[1::2], strict=True):
             data = description.values[term.observed.value]
             shape = data.shape[:-1] if term.cells.family == "multinomial" else data.shape
             trials.append(np.broadcast_to(n, shape).ravel().astype(int))
@@ -72,29 +69,24 @@ class CountComponent:
     def merged(self, fingerprints: np.ndarray) -> "CountComponent":
         return self._regrouped(lambda grouping, own: grouping.merged(fingerprints[own]))
 
-    def _function(self, key: str, extra: Callable[[CountTerm], Variable] | None) -> Callable:
-        groups = [
-            RowGraphs(
-                [(term.cells.probabilities, 1), *([(extra(term), 1)] if extra else [])],
-                grouping.shape,
-                grouping.leaders,
-            )
-            for term, grouping, _, _ in self.all_parts
-        ]
-        inputs = [self.graphs.theta, self.graphs.step] if extra else [self.graphs.theta]
-        return row_function(self.description, key, inputs, groups)
+    def _function(
+        self, key: str, inputs: list[Variable], graphs: Callable, scrambled: bool = False
+    ) -> Callable:
+        """`graphs(term)` gives a term's outputs, each with its number of core axes."""
+        groups = [RowGraphs(graphs(term), g.shape, g.leaders) for term, g, *_ in self.all_parts]
+        return row_function(self.description, key, [self.graphs.theta, *inputs], groups, scrambled)
 
     @cached_property
     def _probabilities(self) -> Callable:
-        return self._function("probabilities", None)
+        return self._function("probabilities", [], lambda t: [(t.cells.probabilities, 1)])
 
     @cached_property
     def _with_slopes(self) -> Callable:
-        return self._function("probability slopes", lambda term: term.slopes)
+        return self._function("probability slopes", [self.graphs.step], lambda t: t.with_slopes)
 
     @cached_property
     def _with_factor(self) -> Callable:
-        return self._function("count factor", lambda term: term.unit_factor)
+        return self._function("count factor", [self.graphs.step], lambda t: t.with_factor)
 
     @staticmethod
     def _flat(arrays: Sequence[np.ndarray], directions: int, points: int) -> np.ndarray:
@@ -128,13 +120,7 @@ class CountComponent:
         return self.probabilities(theta)[0]
 
     def fingerprints(self, theta: np.ndarray) -> np.ndarray:
-        groups = [
-            RowGraphs(
-                [(term.cells.p, int(not term.cells.binary))], grouping.shape, grouping.leaders
-            )
-            for term, grouping, _, _ in self.all_parts
-        ]
-        function = row_function(self.description, "p", [self.graphs.theta], groups, scrambled=True)
+        function = self._function("p", [], lambda t: [(t.cells.p, int(not t.cells.binary))], True)
         prints = [fingerprint(p) for p in function(theta[:, None])]
         return np.concatenate([np.broadcast_to(p, (len(p), theta.shape[1])) for p in prints])
 

@@ -16,7 +16,6 @@ from pymc_mdl.likelihood.terms import DensityTerm, Observations
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.draws import sampler
 from pymc_mdl.model.rows import RowGraphs, row_function, whole
-from pymc_mdl.tensor.batched import evaluate
 
 NODES = 3000
 """What one quadrature costs, in observations."""
@@ -44,7 +43,7 @@ class DensityComponent:
     def read(cls, description: ModelDescription, term: DensityTerm) -> "DensityComponent | None":
         if term.observed is None:
             anywhere = {term.graphs.theta: np.full(term.graphs.theta.type.shape, 0.5)}
-            shape = evaluate([term.checked_logp], {**description.values, **anywhere})[0].shape
+            shape = description.evaluate([term.checked_logp], anywhere)[0].shape
         else:
             shape = description.values[term.observed.value].shape[: term.checked_logp.ndim]
         grouping = Grouping.ungrouped(description, term.name, shape)
@@ -195,7 +194,7 @@ class DensityComponent:
         return np.array([self.value(point[:, None], data) for point in theta.T]).T
 
     def derivatives(self, theta: np.ndarray, slopes: np.ndarray, data: np.ndarray) -> tuple:
-        self.term.graphs.check_score(self.term, self.description, theta)
+        self.term.graphs.check_slopes(self.description, theta, self.term)
         logp, score = self._with_score(theta[:, None], slopes, data[..., None, :])
         axes = (slopes.shape[1], theta.shape[1])
         score = np.broadcast_to(score, (len(score), *axes))

@@ -103,7 +103,7 @@ class Likelihood:
     def _check_information(self, theta: np.ndarray) -> None:
         if self.components:
             description = self.components[0].description
-            ModelGraphs.of(description).check_information(description, theta)
+            ModelGraphs.of(description).check_slopes(description, theta)
 
     def chunks(self, count: int, directions: int = 1) -> list[slice]:
         return chunks_of(count, self.cost * max(directions, 1), self._has_scan)

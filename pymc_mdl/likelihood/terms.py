@@ -84,28 +84,27 @@ class ModelGraphs:
     """θ, a direction in it, and the term of each observed variable and likelihood Potential."""
 
     def __init__(self, description: ModelDescription) -> None:
-        with quick_graphs():
-            self.coordinates = Coordinates(description, region_variables(description))
-            self.theta = self.coordinates.theta
-            self.step = self.theta.type("step")
-            self.direction = Direction({self.theta: self.step})
-            self.counts: list[CountTerm] = []
-            self.densities: list[DensityTerm] = []
-            # One substitution for all, so that what the variables share stays shared.
-            potentials = description.potentials_with("likelihood")
-            graphs = self.coordinates.in_theta(
-                [*(o.rv for o in description.observed), *(p.value for p in potentials)]
-            )
-            graphs = for_far_range(graphs, self.theta)
-            for original, rv in zip(description.observed, graphs, strict=False):
-                observed = replace(original, rv=rv)
-                cells = cells_of(observed)
-                if cells is None or self.theta in ancestors([cells.trials]):
-                    self.densities.append(DensityTerm(self, observed.name, observed, None))
-                else:
-                    self.counts.append(CountTerm(self, observed, cells))
-            for potential, graph in zip(potentials, graphs[len(description.observed) :]):  # noqa: B905
-                self.densities.append(DensityTerm(self, potential.name, None, graph))
+        self.coordinates = Coordinates(description, region_variables(description))
+        self.theta = self.coordinates.theta
+        self.step = self.theta.type("step")
+        self.direction = Direction({self.theta: self.step})
+        self.counts: list[CountTerm] = []
+        self.densities: list[DensityTerm] = []
+        # One substitution for all, so that what the variables share stays shared.
+        potentials = description.potentials_with("likelihood")
+        graphs = self.coordinates.in_theta(
+            [*(o.rv for o in description.observed), *(p.value for p in potentials)]
+        )
+        graphs = for_far_range(graphs, self.theta)
+        for original, rv in zip(description.observed, graphs, strict=False):
+            observed = replace(original, rv=rv)
+            cells = cells_of(observed)
+            if cells is None or self.theta in ancestors([cells.trials]):
+                self.densities.append(DensityTerm(self, observed.name, observed, None))
+            else:
+                self.counts.append(CountTerm(self, observed, cells))
+        for potential, graph in zip(potentials, graphs[len(description.observed) :]):  # noqa: B905
+            self.densities.append(DensityTerm(self, potential.name, None, graph))
         self.roots: list[Variable] = graphs
         self._checks_left: dict[DensityTerm | None, int] = {}
 
@@ -117,36 +116,27 @@ class ModelGraphs:
         with quick_graphs():
             return or_zero(self.direction(graph)[0], graph)
 
-    def check_information(self, description: ModelDescription, theta: np.ndarray) -> None:
-        """Raise if a derivative behind the information or a constraint is wrong near `theta`."""
-        if self._checks_left.get(None) == 0:
+    def check_slopes(
+        self, description: ModelDescription, theta: np.ndarray, term: "DensityTerm | None" = None
+    ) -> None:
+        """Raise if the term's score is wrong near `theta`, or with no term the information."""
+        if not (left := self._checks_left.get(term, _MOST_CHECKS)):
             return
+        if term is None:
+            groups = self._behind_information(description)
+        else:
+            groups = [behind_score(description, term.observed, term.logp)]
+        check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
+        self._checks_left[term] = 0 if check(groups, theta) else left - 1
+
+    @quick_graphs()
+    def _behind_information(self, description: ModelDescription) -> list[RowGraphs]:
+        """With the constraints, which a fit follows."""
         terms: list[tuple[ObservedVariable, Cells | None]]
         terms = [(term.observed, term.cells) for term in self.counts]
         terms += [(term.observed, None) for term in self.densities if term.observed]
-        with quick_graphs():
-            groups = [g for t in terms for g in behind_information(description, *t, self.direction)]
-            groups += behind_constraints(description, self.coordinates, self.direction)
-        self._check(None, description, groups, theta)
-
-    def check_score(
-        self, term: "DensityTerm", description: ModelDescription, theta: np.ndarray
-    ) -> None:
-        if self._checks_left.get(term) != 0:
-            self._check(
-                term, description, [behind_score(description, term.observed, term.logp)], theta
-            )
-
-    def _check(
-        self,
-        key: "DensityTerm | None",
-        description: ModelDescription,
-        groups: list[RowGraphs],
-        theta: np.ndarray,
-    ) -> None:
-        check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
-        conclusive = check(groups, theta)
-        self._checks_left[key] = 0 if conclusive else self._checks_left.get(key, _MOST_CHECKS) - 1
+        groups = [g for t in terms for g in behind_information(description, *t, self.direction)]
+        return groups + behind_constraints(description, self.coordinates, self.direction)
 
 
 class CountTerm:
@@ -155,16 +145,17 @@ class CountTerm:
         self.name = observed.name
 
     @cached_property
-    def slopes(self) -> Variable:
-        return self.graphs.slope(self.cells.probabilities)
+    def with_slopes(self) -> list[tuple[Variable, int]]:
+        """The cells' probabilities and their slopes, each with its one axis of categories."""
+        return [(self.cells.probabilities, 1), (self.graphs.slope(self.cells.probabilities), 1)]
 
     @cached_property
-    def unit_factor(self) -> Variable:
+    def with_factor(self) -> list[tuple[Variable, int]]:
+        """As `with_slopes`, with the information factor of one trial."""
         with quick_graphs():
             factor = self.cells.unit_factor(self.graphs.direction)
-        if factor is None:
-            return pt.zeros_like(self.cells.p[..., None] if self.cells.binary else self.cells.p)
-        return factor
+        p = self.cells.p[..., None] if self.cells.binary else self.cells.p
+        return [(self.cells.probabilities, 1), (or_zero(factor, p), 1)]
 
 
 class DensityTerm:
@@ -178,23 +169,18 @@ class DensityTerm:
         potential: Variable | None,
     ) -> None:
         self.graphs, self.name, self.observed = graphs, name, observed
-        with quick_graphs():
-            self.checked_logp: Variable = potential if observed is None else observed.logp
-            data = [] if observed is None else [observed.value]
-            checks = [
-                check
-                for check in parameter_checks(self.checked_logp)
-                if set(data).isdisjoint(ancestors([check]))
-            ]
-            op = None if observed is None else observed.rv.owner.op
-            ndims = getattr(op, "ndims_params", None)
-            # With scalar parameters each observation has its own check, and blocks stay apart.
-            self.checks_by_row = ndims is not None and not any(ndims) and op.ndim_supp == 0  # type: ignore[union-attr]
-            parts = [x for c in checks for x in elementwise(c)] if self.checks_by_row else checks
-            self.valid = reduce(
-                and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True)
-            )
-            self._checks = checks
+        self.checked_logp: Variable = potential if observed is None else observed.logp
+        data = None if observed is None else observed.value
+        checks = [c for c in parameter_checks(self.checked_logp) if data not in ancestors([c])]
+        op = None if observed is None else observed.rv.owner.op
+        ndims = getattr(op, "ndims_params", None)
+        # With scalar parameters each observation has its own check, and blocks stay apart.
+        self.checks_by_row = ndims is not None and not any(ndims) and op.ndim_supp == 0  # type: ignore[union-attr]
+        parts = [x for c in checks for x in elementwise(c)] if self.checks_by_row else checks
+        self.valid = reduce(
+            and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True)
+        )
+        self._checks = checks
 
     @property
     def is_continuous(self) -> bool:

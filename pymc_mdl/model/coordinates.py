@@ -12,8 +12,7 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import MDLError, NoPointFitError
-from pymc_mdl.model.description import FreeVariable, ModelDescription, any_values
-from pymc_mdl.tensor.batched import evaluate
+from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.tensor.tangents import substitute
 
 type Kind = Literal["natural", "simplex", "zero sum", "unconstrained"]
@@ -76,18 +75,16 @@ class Coordinates:
     def __init__(self, description: ModelDescription, variables: Sequence[FreeVariable]) -> None:
         self.parameters: list[Parameter] = []
         self.labels: list[str] = []
-        contracted = []
+        self.entries: list[Variable] = []
         for variable in variables:
             kind, entries = _contract(variable)
             shape = entries.type.shape
             if None in shape:
-                values = {**description.values, **any_values(description.free)}
-                shape = evaluate([entries], values)[0].shape
+                shape = description.evaluate([entries])[0].shape
             labels = _labels(description, variable, kind, shape)
             self.parameters.append(Parameter(variable, kind, shape, len(self.labels), labels))
             self.labels += labels
-            contracted.append(entries)
-        self.entries = contracted
+            self.entries.append(entries)
         self.theta = pt.vector("theta", shape=(len(self.labels),), dtype="float64")
         self.values: dict[Variable, Variable] = {}
         for parameter in self.parameters:

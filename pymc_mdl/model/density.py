@@ -17,8 +17,7 @@ from pymc.logprob.transforms import CircularTransform
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.basic import Variable
 
-from pymc_mdl.core.errors import UnsupportedModelError
-from pymc_mdl.model.description import FreeVariable, ModelDescription, ObservedVariable
+from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.model.on_points import OnPoints, graph_width, has_scan, on_points
 from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
 from pymc_mdl.tensor.tangents import substitute
@@ -28,20 +27,10 @@ def transform_inputs(variable: FreeVariable) -> list[Variable]:
     return [] if variable.rv.owner is None else variable.rv.owner.inputs
 
 
-def log_density_of(variable: FreeVariable | ObservedVariable) -> Variable:
-    try:
-        with quick_graphs():
-            return variable.logp
-    except (NotImplementedError, RuntimeError) as error:
-        raise UnsupportedModelError(
-            f"PyMC has no log density for {variable.name!r}. Give its CustomDist logp=."
-        ) from error
-
-
 def log_likelihood(description: ModelDescription) -> Variable:
     total = pt.zeros((), "float64")
     for observed in description.observed:
-        terms = log_density_of(observed)
+        terms = observed.logp
         if observed.name in description.present:
             terms = pt.switch(description.present[observed.name], terms, 0.0)
         total += terms.sum()
@@ -115,10 +104,10 @@ class Density:
                     value, term = substitute(graphs, values)
                     jacobian += term
                 values[variable.value] = pt.cast(value, variable.value.dtype)
-            prior = self.factor + sum(log_density_of(v).sum() for v in self.variables)
+            prior = self.factor + sum(v.logp.sum() for v in self.variables)
             # Far out, u rounds onto a bound, where the density cannot be told from x.
             edges = [f.sum() for f, t in zip(self._forwards, self.transforms, strict=True) if t]
-            integers = [log_density_of(v).sum() for v in self.variables if v.discrete]
+            integers = [v.logp.sum() for v in self.variables if v.discrete]
             natural = [*stabilised([prior, self.likelihood]), _flat(edges).sum()]
             natural.append(_flat(integers).sum())
             graphs = substitute(natural, values)
@@ -219,10 +208,10 @@ class Density:
         }
 
 
+@quick_graphs()
 def joint_density(
     description: ModelDescription, variables: Sequence[FreeVariable], as_sampled: bool = False
 ) -> Density:
-    with quick_graphs():
-        potentials = description.potentials_with("constraint", "prior")
-        factor = sum((p.value.sum() for p in potentials), pt.zeros((), "float64"))
-        return Density(description, variables, factor, log_likelihood(description), as_sampled)
+    potentials = description.potentials_with("constraint", "prior")
+    factor = sum((p.value.sum() for p in potentials), pt.zeros((), "float64"))
+    return Density(description, variables, factor, log_likelihood(description), as_sampled)

@@ -16,17 +16,24 @@ from pymc.distributions.multivariate import CARRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
+from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.model.private import transform_rule
 from pymc_mdl.tensor.batched import Function, Program
-from pymc_mdl.tensor.rewriting import lowered
+from pymc_mdl.tensor.rewriting import lowered, quick_graphs
 
 type Role = Literal["constraint", "prior", "likelihood"]
 
 NO_DATA = "The model is a design without data, so it has a complexity but no fit. Give it counts."
 
 
-def _log_density(rv: Variable, value: Variable) -> Variable:
-    [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
+@quick_graphs()
+def _log_density(name: str, rv: Variable, value: Variable) -> Variable:
+    try:
+        [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
+    except (NotImplementedError, RuntimeError) as error:
+        raise UnsupportedModelError(
+            f"PyMC has no log density for {name!r}. Give its CustomDist logp=."
+        ) from error
     if not isinstance(rv.owner.op, CARRV):
         return logp
     # PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many.
@@ -71,7 +78,7 @@ class FreeVariable:
         if self.rv.owner is None:
             # The missing part of a multivariate observation: its density is in the likelihood.
             return pt.zeros(())
-        return _log_density(self.rv, self.value)
+        return _log_density(self.name, self.rv, self.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +106,7 @@ class ObservedVariable:
     @cached_property
     def logp(self) -> Variable:
         """One log density an observation, missing ones included: see `ModelDescription.present`."""
-        return _log_density(self.rv, self.joined)
+        return _log_density(self.name, self.rv, self.joined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +156,16 @@ class ModelDescription:
     def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something symbolic once for the model, whatever data it is later given."""
         if key not in self.cache:
-            self.cache[key] = build()
+            with quick_graphs():
+                self.cache[key] = build()
         return self.cache[key]
 
     def compile(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Function:
         """A batched function of `inputs`, at the present data."""
         return Program(outputs).bind(inputs, self.values)
+
+    def evaluate(self, graphs: Sequence[Variable], given: Mapping | None = None) -> list[Any]:
+        """Plain values at the present data. A variable not `given` must matter by shape alone."""
+        program = self.once(tuple(graphs), lambda: Program(graphs))
+        values = {**self.values, **any_values(self.free), **(given or {})}
+        return [result[..., 0, 0] for result in program.bind([], values)()]

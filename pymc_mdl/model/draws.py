@@ -102,32 +102,25 @@ def sampler(
     return draw
 
 
-def given_parents(
-    description: ModelDescription,
-    variable: FreeVariable,
-    drawn: Mapping[str, np.ndarray],
-    count: int,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """One draw of the prior for each of its parents' in `drawn`."""
-    parents = description.depended_on([variable.rv])
-    draw = sampler(description, variable.name, variable.rv, [p.value for p in parents])
-    return draw(rng, count, *(batch(drawn[p.name]) for p in parents))
-
-
 def prior_draws(
     description: ModelDescription,
     variables: Sequence[FreeVariable],
     count: int,
     rng: np.random.Generator,
+    given: Mapping[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
-    """Draws of the variables and their parents, ignoring transforms and Potentials."""
-    draws: dict[str, np.ndarray] = {}
-    for variable in with_ancestors(description, variables):
+    """Draws of the variables and their parents, ignoring transforms and Potentials.
+
+    Where the parents' draws are `given`, only the variables themselves are drawn.
+    """
+    draws = dict(given or {})
+    for variable in variables if given else with_ancestors(description, variables):
         if variable.rv.owner is None or isinstance(variable.rv.owner.op, FlatRV | HalfFlatRV):
             raise ImproperPriorError(
                 f"{variable.name!r} has an improper prior. Give it a proper one, such as a wide "
                 "Normal or a Uniform."
             )
-        draws[variable.name] = given_parents(description, variable, draws, count, rng)
+        parents = description.depended_on([variable.rv])
+        draw = sampler(description, variable.name, variable.rv, [p.value for p in parents])
+        draws[variable.name] = draw(rng, count, *(batch(draws[p.name]) for p in parents))
     return draws

@@ -14,8 +14,7 @@ from pytensor.tensor.basic import Join, MakeVector
 from pytensor.tensor.math import Sum
 
 from pymc_mdl.core.errors import AmbiguousPotentialError
-from pymc_mdl.model.description import ModelDescription, Potential, any_values
-from pymc_mdl.tensor.batched import evaluate
+from pymc_mdl.model.description import ModelDescription, Potential
 from pymc_mdl.tensor.batched.scalars import scalar_kernel
 from pymc_mdl.tensor.dependence import moved_by
 from pymc_mdl.tensor.ops import REARRANGING, elementwise_op_of, op_of, operands
@@ -55,12 +54,11 @@ def _or_zero(part: Variable | None, like: Variable) -> Variable:
 
 class _Reader:
     def __init__(self, description: ModelDescription, potential: Potential) -> None:
-        self.name = potential.name
-        self.values = {**description.values, **any_values(description.free)}
+        self.description, self.name = description, potential.name
         self.moving = moved_by([potential.value], [v.value for v in description.free])
 
     def extremes(self, x: Variable) -> np.ndarray:
-        return np.unique(np.sort(evaluate([x], self.values)[0], None)[[0, -1]]).astype(float)
+        return np.unique(np.sort(self.description.evaluate([x])[0], None)[[0, -1]]).astype(float)
 
     def at(self, x: Variable, nats: Nats) -> np.ndarray:
         return np.stack([nats(value) for value in self.extremes(x)])

@@ -9,7 +9,7 @@ from pymc_mdl.model.coordinates import Coordinates
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.model.draws import with_ancestors
 from pymc_mdl.tensor.batched import evaluate
-from pymc_mdl.tensor.rewriting import lowered, quick_graphs
+from pymc_mdl.tensor.rewriting import lowered
 
 
 def initial_theta(description: ModelDescription, coordinates: Coordinates) -> np.ndarray:
@@ -29,10 +29,7 @@ def _start(
     if not isinstance(given, str | Variable | None):
         return np.asarray(given)
     try:
-        with quick_graphs():
-            graph = description.once(
-                ("start", variable), lambda: lowered([support_point(variable.rv)])
-            )
+        graph = description.once(("start", variable), lambda: lowered([support_point(variable.rv)]))
         return evaluate(graph, values)[0]
     except (NotImplementedError, MDLError):
         return np.asarray(np.nan)

@@ -15,10 +15,10 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.labelled import Labelled, as_floats
-from pymc_mdl.model.description import ModelDescription, ObservedVariable, any_values
+from pymc_mdl.model.description import ModelDescription, ObservedVariable
 from pymc_mdl.model.labelled_data import LabelledData, Place
-from pymc_mdl.model.no_trials import check_no_count_without_trials
-from pymc_mdl.tensor.batched import Program, evaluate
+from pymc_mdl.model.observations import check_no_count_without_trials
+from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.dependence import uses_values
 from pymc_mdl.tensor.ops import scalar_op_of
 
@@ -194,16 +194,15 @@ def _resize_dims(description: ModelDescription, values: dict[Variable, np.ndarra
 
 
 def check_shapes(description: ModelDescription) -> None:
-    program = description.once("logp", lambda: Program([o.logp for o in description.observed]))
     shapes = {o.name: description.values[o.value].shape for o in description.observed}
     message = (
         f"Observations of shape {shapes} do not fit the model's other inputs. Make them "
         "and every input that varies between data sets a pm.Data, and set them all."
     )
     try:
-        results = program.bind([], {**description.values, **any_values(description.free)})()
+        results = description.evaluate([o.logp for o in description.observed])
     except (ValueError, IndexError) as error:
         raise DataError(message) from error
     for result, shape in zip(results, shapes.values(), strict=True):
-        if result.shape[:-2] != shape[: result.ndim - 2]:
+        if result.shape != shape[: result.ndim]:
             raise DataError(message)

@@ -1,6 +1,5 @@
 """A model's observations one by one: their values, and the log likelihood of each."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +10,10 @@ from pymc.distributions.censored import CensoredRV
 from pymc.distributions.custom import CustomDistRV
 from pytensor.graph.basic import Variable
 
+from pymc_mdl.core.errors import DataError
 from pymc_mdl.model.count_families import CATEGORY_COUNTS, SINGLE_TRIAL, SUCCESS_COUNTS, trials_of
-from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import ModelDescription, ObservedVariable, any_values
 from pymc_mdl.model.private import HurdleRV
-from pymc_mdl.tensor.batched import Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +27,10 @@ class ObservedEntries:
     def values(self) -> np.ndarray:
         return self.description.values[self.variable.value]
 
-    def _evaluate(self, graph: Variable, free: Mapping[Variable, np.ndarray]) -> np.ndarray:
-        program = self.description.once(graph, lambda: Program([graph]))
-        return program.bind([], {**self.description.values, **free})()[0][..., 0, 0]
-
     def _fixed(self, graph: Variable) -> np.ndarray | None:
         description = self.description
         moves = description.once(("moves", graph), lambda: description.depended_on([graph]))
-        return None if moves else self._evaluate(graph, {})
+        return None if moves else description.evaluate([graph])[0]
 
     @property
     def _op(self) -> object:
@@ -44,15 +38,15 @@ class ObservedEntries:
 
     @cached_property
     def point_shape(self) -> tuple[int, ...]:
-        return self.values.shape[: log_density_of(self.variable).ndim]
+        return self.values.shape[: self.variable.logp.ndim]
 
     @cached_property
     def seen(self) -> np.ndarray:
         """Which entries were observed."""
         joined, shape = self.variable.joined, self.values.shape
         if joined is not self.variable.value:
-            zeros, ones = (any_values(self.description.free, fill) for fill in (0, 1))
-            return self._evaluate(joined, zeros) == self._evaluate(joined, ones)
+            fillings = (any_values(self.description.free, fill) for fill in (0, 1))
+            return np.equal(*(self.description.evaluate([joined], given)[0] for given in fillings))
         present = self.description.present.get(self.variable.name, np.ones(shape, bool))
         return np.broadcast_to(present[..., *(None,) * (len(shape) - present.ndim)], shape)
 
@@ -116,3 +110,17 @@ class ObservedEntries:
 
 def observations_of(description: ModelDescription) -> list[ObservedEntries]:
     return [ObservedEntries(description, variable) for variable in description.observed]
+
+
+def check_no_count_without_trials(description: ModelDescription) -> None:
+    """Refuse a count in a cell that has no trials, which the likelihood would leave out."""
+    for entries in observations_of(description):
+        if (trials := entries.most_trials) is None or trials.all():
+            continue
+        empty = np.broadcast_to(trials == 0, entries.values.shape)
+        for at in np.argwhere(empty & entries.seen & (entries.values != 0)):
+            place = f" at {at.tolist()}" if at.size else ""
+            raise DataError(
+                f"{entries.variable.name!r} has a count of {entries.values[*at]}{place}, out of no "
+                "trials: n is 0 there. Correct n, or make the count 0 if the cell was not run."
+            )

@@ -17,9 +17,9 @@ from pytensor.graph.traversal import ancestors, toposort
 from pymc_mdl.model.density import transform_inputs
 from pymc_mdl.model.description import FreeVariable
 from pymc_mdl.model.private import HurdleRV, LKJCholeskyCovRV, transform_rule
-from pymc_mdl.tensor.ops import elementwise_op_of, op_of
+from pymc_mdl.tensor.ops import ROUNDING, elementwise_op_of, op_of
 
-_FLATTENING = ps.Clip | ps.Maximum | ps.Minimum | ps.Floor | ps.Ceil | ps.RoundHalfToEven
+_FLATTENING = ps.Clip | ps.Maximum | ps.Minimum | ROUNDING
 
 
 def is_random(variable: Variable) -> bool:

@@ -10,9 +10,8 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors, toposort
 
 from pymc_mdl.core.errors import MDLError, UnsupportedModelError
-from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import FreeVariable, ModelDescription
-from pymc_mdl.model.draws import given_parents, with_ancestors
+from pymc_mdl.model.draws import prior_draws, with_ancestors
 from pymc_mdl.model.on_points import graph_width, on_points
 from pymc_mdl.model.prior_kinds import has_unknown_mass, is_random, may_be_narrowed
 from pymc_mdl.tensor.batched import batch, unbatch
@@ -58,7 +57,7 @@ def _parent_conditions(description: ModelDescription, variable: FreeVariable) ->
     """What a prior asks of the variables that it depends on, such as a positive scale."""
 
     def found() -> list[Variable]:
-        checks = parameter_checks(log_density_of(variable))
+        checks = parameter_checks(variable.logp)
         used = [description.depended_on([condition]) for condition in checks]
         return _without_rounding(
             [c for c, u in zip(checks, used, strict=True) if u and variable not in u]
@@ -74,7 +73,7 @@ def _likelihood_conditions(description: ModelDescription) -> Iterator[Variable]:
         yield from parameter_checks(potential.value)
     for observed in description.observed:
         custom = isinstance(observed.rv.owner.op, CustomDistRV | CustomSymbolicDistRV)
-        for check in parameter_checks(log_density_of(observed)):
+        for check in parameter_checks(observed.logp):
             # A user's own density may check its value too. Where that fails, the data are
             # impossible, which is evidence against the parameters and no limit of their prior.
             if not (custom and observed.value in ancestors([check])):
@@ -142,7 +141,7 @@ def unrestricted_draws(
         valid = np.where(np.isin(np.arange(count), rows), np.arange(count), rng.choice(rows, count))
         usable = {parent.name: drawn[parent.name][valid] for parent in parents}
         try:
-            values = given_parents(description, variable, usable, count, rng)
+            values = prior_draws(description, [variable], count, rng, usable)[variable.name]
         except (MDLError, ValueError):
             return None
         drawn[variable.name] = _off_the_edges(values)

@@ -23,7 +23,6 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.tensor.batched import Program
 from pymc_mdl.tensor.batched.scrambled import scrambled_program
-from pymc_mdl.tensor.rewriting import quick_graphs
 
 LONG = 64
 """With fewer observations than this, rebuilding the graph costs more than it saves."""
@@ -148,13 +147,12 @@ def row_function(
 
     def build() -> tuple[Program, list[Picks]]:
         outputs, indices, pick = [], [], _Picker()
-        with quick_graphs():
-            for group, push in zip(groups, pushed, strict=True):
-                picks = tuple(pt.lvector() for _ in group.shape) if push else ()
-                indices.append(picks)
-                for graph, core in group.graphs:
-                    padded = pt.atleast_Nd(graph, n=len(group.shape) + core)
-                    outputs.append(pick(padded, picks + (None,) * core) if push else padded)
+        for group, push in zip(groups, pushed, strict=True):
+            picks = tuple(pt.lvector() for _ in group.shape) if push else ()
+            indices.append(picks)
+            for graph, core in group.graphs:
+                padded = pt.atleast_Nd(graph, n=len(group.shape) + core)
+                outputs.append(pick(padded, picks + (None,) * core) if push else padded)
         return scrambled_program(outputs, inputs) if scrambled else Program(outputs), indices
 
     content = (tuple((tuple(g.graphs), len(g.shape)) for g in groups), pushed, scrambled)

@@ -217,21 +217,19 @@ class _SupportReader:
         self.read_constraint(pt.switch((value >= limits[0]) & (value <= limits[1]), 0, -np.inf))
 
     def read_constraint(self, graph: Variable, stated: bool = True) -> None:
-        complete = True
-        for slack in required_slacks(graph):
-            try:
-                _, slopes, intercepts = (
-                    (None, None, None) if slack is None else self.linearised(slack)
-                )
-            except NoDerivativeError:
-                intercepts = None
-            if intercepts is None or slopes is None:
-                complete = False
-                continue
-            for slope, intercept in zip(slopes[..., 0], intercepts, strict=True):
-                self.require(-slope, intercept)
-        if not complete:
+        linear = [slack is not None and self.read_slack(slack) for slack in required_slacks(graph)]
+        if not all(linear):
             self.add_indicator(graph, stated)
+
+    def read_slack(self, slack: Variable) -> bool:
+        """Require it to be positive if it is linear, and say whether it is."""
+        try:
+            _, slopes, intercepts = self.linearised(slack)
+        except NoDerivativeError:
+            return False
+        for row, intercept in enumerate(() if intercepts is None else intercepts):
+            self.require(-slopes[row, :, 0], intercept)
+        return intercepts is not None
 
     def read_simplex(self, parameter: Parameter) -> None:
         """Each partial sum leaves room for the least that the later entries can be."""

@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 from pytensor.tensor.random.op import RandomVariable
 from scipy import special
 
-from pymc_mdl.model.density import Density, log_density_of
+from pymc_mdl.model.density import Density
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.model.on_points import on_points
 from pymc_mdl.model.prior_kinds import ordering
@@ -68,7 +68,7 @@ class OrderedDraws:
         ordered = self._ordered_in_value()
         if not ordered:
             return
-        total = sum(log_density_of(variable).sum() for variable in prior.variables)
+        total = sum(variable.logp.sum() for variable in prior.variables)
         density = on_points(prior.description, [v.value for v in prior.variables], [total])
         for variable in ordered:
             length = variable.shape[-1]

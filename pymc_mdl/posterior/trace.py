@@ -12,7 +12,7 @@ from pymc_mdl.core.errors import ArgumentError, DataError, NumericalError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.model.density import Density, joint_density
 from pymc_mdl.model.description import NO_DATA, ModelDescription
-from pymc_mdl.model.no_trials import check_no_count_without_trials
+from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.model.prior_restrictions import bearing_variables
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose, independent_draws
 from pymc_mdl.posterior.modes import Modes, check_modes

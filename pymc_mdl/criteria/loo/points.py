@@ -11,7 +11,6 @@ from pytensor.graph.basic import Variable
 
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
-from pymc_mdl.model.density import log_density_of
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.observations import ObservedEntries, observations_of
 from pymc_mdl.model.same_data import numbered_entries
@@ -83,9 +82,7 @@ def _whole_observations(each: ObservedEntries, numbers: np.ndarray) -> VariableP
             "for them. Observe each pattern of columns as a variable of its own."
         )
     counts, entries = seen.all(-1).astype(int), numbers.reshape(*shape, -1)
-    return VariablePoints(
-        each, log_density_of(each.variable), counts, entries, np.zeros(shape, bool)
-    )
+    return VariablePoints(each, each.variable.logp, counts, entries, np.zeros(shape, bool))
 
 
 def _trials(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
