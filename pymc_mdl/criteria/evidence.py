@@ -15,7 +15,6 @@ from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.contest import Contest, Entrant
-from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.numerics.bridge.sampling import Bridge, bridge
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains
@@ -102,31 +101,22 @@ def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
     return ()
 
 
-def _without_parameters(posterior: Posterior) -> Evidence:
-    joint, likelihood, _ = posterior.density.terms(posterior.values)
-    if not np.isfinite(joint[0]):
-        raise DataError(
-            "The model has no free parameter and cannot produce the data. Check its constants."
-        )
-    return Evidence(float(likelihood[0]), 0.0, EvidenceDiagnostics())
-
-
 def estimate_evidence(
-    description: ModelDescription,
-    posterior: Posterior,
-    *,
-    seed: np.random.SeedSequence,
-    progressbar: bool,
-    tol: float = DEFAULT_TOL,
+    posterior: Posterior, seed: np.random.SeedSequence, progressbar: bool, tol: float = DEFAULT_TOL
 ) -> Evidence:
     """The evidence from checked draws. Never warns: the result says whether it is sound."""
-    check_prior(description)
-    labelling, health, modes = posterior.labelling, posterior.health, posterior.modes
+    density, labelling = posterior.density, posterior.labelling
+    health, modes = posterior.health, posterior.modes
     if labelling is None:
-        return _without_parameters(posterior)
+        log_joint, likelihood, _ = density.terms(posterior.values)
+        if not np.isfinite(log_joint[0]):
+            raise DataError(
+                "The model has no free parameter and cannot produce the data. Check its constants."
+            )
+        return Evidence(float(likelihood[0]), 0.0, EvidenceDiagnostics())
     with progress("Evidence", None, progressbar):
-        values = posterior.density.split(posterior.values)
-        mass = prior_mass(description, values, tol / 2**0.5, generator(seed, "prior"))
+        values = density.split(posterior.values)
+        mass = prior_mass(density.description, values, tol / 2**0.5, generator(seed, "prior"))
         draws = labelling.density.unconstrain(labelling.values)
         draws = draws.reshape(posterior.chains, -1, draws.shape[1])
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
@@ -202,16 +192,11 @@ def evidence(
     description = read_model(model, potentials, needs_likelihood=False)
     check_prior(description)
     posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
-    result = estimate_evidence(description, posterior, seed=seed, progressbar=progressbar, tol=tol)
-    return warn_if_unsound(result)
+    return warn_if_unsound(estimate_evidence(posterior, seed, progressbar, tol))
 
 
 def score(entrant: Entrant, contest: Contest) -> Estimate:
     check_prior(entrant.description)
-    found = estimate_evidence(
-        entrant.description,
-        contest.posterior(entrant),
-        seed=child_seed(entrant.seed, "evidence"),
-        progressbar=contest.effort.progressbar,
-    )
+    seed = child_seed(entrant.seed, "evidence")
+    found = estimate_evidence(contest.posterior(entrant), seed, contest.effort.progressbar)
     return Estimate(found.value, found.se, found.sound, found.notes)

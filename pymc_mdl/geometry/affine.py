@@ -1,11 +1,13 @@
 """Affine maps of a block's parameters that leave the distribution unchanged, and their group."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.twins import copies_refusal, data_at
+from pymc_mdl.numerics.groups import closure, images
 
 MAX_COPIES = 5040
 
@@ -72,30 +74,27 @@ def in_region(block: Block, own: np.ndarray) -> np.ndarray:
     return block.chart.contains(theta) & block.allows(theta)
 
 
-def closure(block: Block, generators: list[Map]) -> list[Map]:
+def group_of(block: Block, generators: list[Map]) -> np.ndarray:
     """The group that the maps generate, less the members that never land in the region."""
-    group = [np.eye(block.size + 1)]
+    identity = np.eye(block.size + 1)
     if not generators:
-        return group
+        return identity[None]
     own = block.place(block.pool[:, :256]).theta[block.chart.positions]
-    steps = generators + [np.linalg.pinv(g) for g in generators]
     # Members are told apart by where they send one point with no symmetry of its own.
-    mark = np.random.default_rng(0).normal(own.mean(1), own.std(1))[:, None]
-    images = mark.T
-    for member in group:
-        for step in steps:
-            product = step @ member
-            image = mapped(product, mark).T
-            known = (abs(images - image) < 1e-3 * own.std(1)).all(1).any()
-            if not known and in_region(block, mapped(product, own)).any():
-                group.append(product)
-                images = np.vstack([images, image])
-        if len(group) > MAX_COPIES:
-            raise copies_refusal(f"in more than {MAX_COPIES} copies")
-    return group
+    point, tolerance = np.random.default_rng(0).normal(own.mean(1), own.std(1)), 1e-3 * own.std(1)
+    steps = closure(
+        [partial(np.matmul, m) for m in (*generators, *map(np.linalg.pinv, generators))],
+        identity,
+        lambda member: mapped(member, point[:, None])[:, 0] / tolerance,
+        MAX_COPIES,
+        lambda member: bool(in_region(block, mapped(member, own)).any()),
+    )
+    if steps is None:
+        raise copies_refusal(f"in more than {MAX_COPIES} copies")
+    return images(steps, identity)
 
 
-def orbit_counter(block: Block, group: list[Map]) -> Callable[[np.ndarray], np.ndarray]:
+def orbit_counter(block: Block, group: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     def copies(theta: np.ndarray) -> np.ndarray:
         own = theta[block.chart.positions]
         return 1 + np.sum([in_region(block, mapped(m, own)) for m in group[1:]], axis=0)

@@ -10,7 +10,7 @@ from pymc_mdl.core.errors import NotRegularError
 from pymc_mdl.geometry.affine import (
     MAX_COPIES,
     affine_map,
-    closure,
+    group_of,
     in_region,
     is_symmetry,
     mapped,
@@ -50,17 +50,16 @@ def counted_once(found: Piloted, max_work: float) -> Counted:
     block = found.block
     pairs = find_twins(Fitter(block), spread_points(found))
     maps = [m for m in plain_candidates(block) if is_symmetry(block, m)]
-    group = closure(block, maps)
+    group = group_of(block, maps)
     for first, second in pairs:
         if not any(takes(m, first, second) for m in group):
             candidate = affine_map(block, first, second)
             if not is_symmetry(block, candidate):
                 return Counted(found, VolumeElement(block), 2, CountedByFitting(block))
             maps.append(candidate)
-            group = closure(block, maps)
-    if len(group) == 1:
-        return Counted(found, VolumeElement(block), 1)
-    return Counted(found, VolumeElement(block, orbit_counter(block, group)), len(group))
+            group = group_of(block, maps)
+    copies = orbit_counter(block, group) if len(group) > 1 else None
+    return Counted(found, VolumeElement(block, copies), len(group))
 
 
 def _without_reflections(found: Piloted, max_work: float) -> Counted:

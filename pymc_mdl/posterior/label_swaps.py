@@ -11,6 +11,7 @@ from itertools import chain, combinations, islice
 import numpy as np
 
 from pymc_mdl.model.density import Density
+from pymc_mdl.numerics.groups import Action
 from pymc_mdl.tensor.ops import op_of
 
 MOST_TRIED = 6000
@@ -140,6 +141,7 @@ def find_symmetries(density: Density, x: np.ndarray) -> list[Symmetry]:
     passed = unchanged(likelihood[0], at_images) & np.isfinite(joint)
     # Of those that the likelihood cannot tell apart, the prior picks the one that is a mode.
     best: dict[bytes, tuple[float, Symmetry]] = {}
+    standard = standardiser(x)
     for symmetry in (s for s, ok in zip(candidates, passed, strict=True) if ok):
         image = applied(symmetry, x)
         joint, at_images = density.at_values(image)
@@ -149,8 +151,15 @@ def find_symmetries(density: Density, x: np.ndarray) -> list[Symmetry]:
             and unchanged(likelihood, at_images)[possible].all()
             and np.allclose(applied(symmetry, image), x)
         ):
-            key, height = image[:, bearing].round(9).tobytes(), np.maximum(joint, -1e30).mean()
+            key = standard(image)[:, bearing].round(6).tobytes()
+            height = np.maximum(joint, -1e30).mean()
             if key not in best or height > best[key][0] + 1e-7:
                 best[key] = height, symmetry
     with np.errstate(invalid="ignore"):
         return [s for _, s in best.values() if _behind_barrier(density, x, applied(s, x))]
+
+
+def standardiser(x: np.ndarray) -> Action:
+    """Puts points in units of the spread of `x`, so that they compare alike in any units."""
+    centre, spread = x.mean(0), x.std(0)
+    return lambda points: (points - centre) / np.where(spread > 0, spread, 1)

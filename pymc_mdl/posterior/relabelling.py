@@ -6,14 +6,23 @@ one mode where the posterior has one for each g. This holds whether or not the p
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from pymc_mdl.model.density import Density
+from pymc_mdl.numerics import groups
 from pymc_mdl.numerics.bridge.sampling import Target
-from pymc_mdl.posterior.label_swaps import Symmetry, applied, find_symmetries, unchanged
+from pymc_mdl.posterior.label_swaps import (
+    Symmetry,
+    applied,
+    find_symmetries,
+    standardiser,
+    unchanged,
+)
 from pymc_mdl.posterior.spread import spread_points
+from pymc_mdl.tensor.chunks import chunks_of
 
 MOST_LABELLINGS = 720
 PROBES = 48
@@ -30,9 +39,9 @@ MINOR_MODE = (
 
 @dataclass(frozen=True, eq=False)
 class Orbit:
-    """A group of symmetries, each element being one generator applied to an earlier element."""
+    """A group of symmetries, with the shares that single out one labelling."""
 
-    steps: list[tuple[int, Symmetry]]
+    steps: groups.Steps
     exact: bool
     """Whether the prior shares the symmetries."""
     moved: np.ndarray
@@ -44,13 +53,10 @@ class Orbit:
         return len(self.steps) + 1
 
     def chunks(self, x: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(x, min(x.size * len(self) // 2**21 + 1, len(x)))
+        return [x[chunk] for chunk in chunks_of(len(x), x[0].size * len(self), True)]
 
     def images(self, x: np.ndarray) -> np.ndarray:
-        images = [x]
-        for earlier, symmetry in self.steps:
-            images.append(applied(symmetry, images[earlier]))
-        return np.stack(images)
+        return groups.images(self.steps, x)
 
     def log_densities(self, density: Density, images: np.ndarray) -> np.ndarray:
         return density.at_values(images.reshape(-1, density.size))[0].reshape(len(self), -1)
@@ -104,23 +110,6 @@ class Labelling:
         return Target(log_density, density.discrete, density.score, width)
 
 
-def _group(generators: list[Symmetry], probes: np.ndarray) -> list[tuple[int, Symmetry]] | None:
-    def key(x: np.ndarray) -> bytes:
-        return (x.round(8) + 0.0).tobytes()
-
-    images, seen, steps = [probes], {key(probes)}, []
-    for earlier, x in enumerate(images):
-        for symmetry in generators:
-            image = applied(symmetry, x)
-            if key(image) not in seen:
-                seen.add(key(image))
-                images.append(image)
-                steps.append((earlier, symmetry))
-        if len(images) > MOST_LABELLINGS:
-            return None
-    return steps
-
-
 def _centred(orbit: Orbit, density: Density, x: np.ndarray, rng: np.random.Generator) -> Orbit:
     """Place the shares on the labelling of the first point, by alternating with relabelling."""
     spread = orbit.images(x[:PROBES])[..., orbit.moved].std((0, 1))
@@ -172,11 +161,14 @@ def one_labelling(
     generators = find_symmetries(density, some[:PROBES]) if len(some) else []
     if not generators:
         return Labelling(density, x, chains)
-    probes = some[:PROBES]
-    steps = _group(generators, probes[:8])
+    probes, actions = some[:PROBES], [partial(applied, symmetry) for symmetry in generators]
+    images = [action(probes) for action in actions]
+    # Members are told apart by one generic sum of the entries of each of a few probes.
+    standard = standardiser(np.concatenate([probes, *images]))
+    mixing = 1e9 * np.random.default_rng(0).normal(size=density.size)
+    steps = groups.closure(actions, probes[:8], lambda y: standard(y) @ mixing, MOST_LABELLINGS)
     if steps is None:
         return Labelling(density, x, chains, problems=(TOO_MANY,))
-    images = [applied(symmetry, probes) for symmetry in generators]
     exact = _exact(density, generators, probes, rng)
     moved = np.any([(image != probes).any(0) for image in images], axis=0)
     smooth = density.entries_of([v for v in density.variables if not v.discrete])

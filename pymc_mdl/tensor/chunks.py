@@ -9,10 +9,10 @@ MOST_NUMBERS = 4_000_000
 MOST_POINTS = 4096
 
 
-def chunks_of(count: int, width: int, has_scan: bool) -> list[slice]:
+def chunks_of(count: int, width: int, slow_to_start: bool) -> list[slice]:
     """For a graph whose largest array has `width` numbers a point."""
     # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
-    shortest = min(MOST_POINTS if has_scan else 32, MOST_NUMBERS // width)
+    shortest = min(MOST_POINTS if slow_to_start else 32, MOST_NUMBERS // width)
     size = max(min(CACHED_NUMBERS // width, MOST_POINTS), shortest, 1)
     if count >= size:
         # Once a block of this size is freed, glibc keeps the chunks' temporary arrays for reuse.

@@ -120,7 +120,6 @@ def test_autoregression_equals_a_regression_on_the_lags(series):
     assert_same_information(information(joint, point, series), information(lagged, point, series))
 
 
-@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
 def test_missing_vectors():
     def make(name, mu, observed):
         pm.MvNormal(name, mu, np.eye(2), observed=np.array(observed))

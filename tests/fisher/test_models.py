@@ -13,9 +13,6 @@ from scipy import special, stats
 from pymc_mdl.fisher import fisher_information
 from tests.fisher.known import assert_same_information, information, jacobian
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::pymc.exceptions.ImputationWarning", "ignore:invalid value encountered in cast"
-)
 RNG = np.random.default_rng(0)
 X = np.array([-1.0, 0.5, 2, 3])
 CHOICES, REWARDS = RNG.integers(2, size=(2, 30, 3))

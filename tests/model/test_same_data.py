@@ -6,12 +6,6 @@ from pymc_mdl.core.errors import DifferentDataError
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.model.same_data import check_same_data
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning"),
-    pytest.mark.filterwarnings(
-        "ignore:invalid value encountered in cast:RuntimeWarning:pymc.model"
-    ),
-]
 TABLE = np.random.default_rng(0).normal(size=(4, 3))
 COUNTS = np.array([3, 7, 5])
 

@@ -22,13 +22,7 @@ from pymc_mdl.criteria.loo.elpd import loo
 from tests.criteria.evidence import cases
 from tests.criteria.evidence.traces import trace_of, walked_draws
 
-pytestmark = [
-    pytest.mark.filterwarnings("error::pymc_mdl.core.errors.MDLWarning"),
-    pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning"),
-    pytest.mark.filterwarnings(
-        "ignore:invalid value encountered in cast:RuntimeWarning:pymc.model"
-    ),
-]
+pytestmark = pytest.mark.filterwarnings("error::pymc_mdl.core.errors.MDLWarning")
 # The published truths have three decimals.
 TRUTH_ERROR = 0.002
 
@@ -112,6 +106,17 @@ def test_label_switching(name, flipped):
     result = evidence(model, trace_of(mixed), random_seed=0)
     assert result.diagnostics.labellings == 2
     assert_right(result, truth)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-12, 1e12])
+def test_labellings_are_counted_in_any_units(unit):
+    y, variance = np.array([5.0, 7, 9]), 1 / (4 + 0.01)
+    with pm.Model() as model:
+        pm.Normal("y", abs(pm.Normal("a", 0, 10 * unit, shape=3) / unit), 0.5, observed=y)
+    a = np.random.default_rng(0).normal(4 * y * variance, variance**0.5, (2000, 3))
+    result = evidence(model, trace_of({"a": a * unit}), random_seed=0)
+    assert (result.diagnostics.labellings, result.diagnostics.redrawn) == (8, False)
+    assert_right(result, np.log(8) + stats.norm.logpdf(y, 0, np.hypot(10, 0.5)).sum())
 
 
 def test_too_many_labellings_are_marked():

@@ -24,13 +24,7 @@ from pymc_mdl.posterior.trace import Posterior
 from tests.criteria.evidence import cases
 from tests.criteria.evidence.traces import trace_of, walked_draws
 
-pytestmark = [
-    pytest.mark.filterwarnings("error::pymc_mdl.core.errors.MDLWarning"),
-    pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning"),
-    pytest.mark.filterwarnings(
-        "ignore:invalid value encountered in cast:RuntimeWarning:pymc.model"
-    ),
-]
+pytestmark = pytest.mark.filterwarnings("error::pymc_mdl.core.errors.MDLWarning")
 Y = np.random.default_rng(0).normal(size=12)
 
 
