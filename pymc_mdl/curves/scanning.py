@@ -113,7 +113,6 @@ def scan(
     ]
     models: dict[int, pm.Model] = {}
     rows: dict[int, dict[str, Any]] = {}
-    unsound: list[int] = []
     sample_sizes: list[int] = []
     unchecked: list[str] = []
 
@@ -140,8 +139,6 @@ def scan(
         )
         for size, name in names.items():
             rows[size] = {column: table.at[name, column] for column in columns}
-            if criterion in rows[size]["unsound"].split(", "):
-                unsound.append(size)
         # As within one call of compare, BIC has one N for all the models.
         unchecked[:] = unchecked or table.attrs["unchecked"]
         sample_sizes.append(table.attrs["n"])
@@ -165,7 +162,7 @@ def scan(
         score(asked)
         if search == "bounded":
             notes.append(f"No size can be ruled out for {criterion} without scoring it.")
-    notes += unchecked + _doubts(rows, criterion, sorted(unsound))
+    notes += unchecked + _doubts(rows, criterion)
     fits = {size: ScanFit(float(row["log_lik"]), models[size]) for size, row in rows.items()}
     frame = pd.DataFrame.from_dict(rows, orient="index").sort_index()
     frame = frame[loss_of(frame, criterion).notna()]
@@ -198,9 +195,10 @@ def _build_new(
     return model
 
 
-def _doubts(rows: dict[int, dict[str, Any]], criterion: str, unsound: list[int]) -> list[str]:
+def _doubts(rows: dict[int, dict[str, Any]], criterion: str) -> list[str]:
     """Warn of sizes whose score is missing or unsound. Raise if no size has one."""
     missing = sorted(size for size, row in rows.items() if pd.isna(loss_of(row, criterion)))
+    unsound = sorted(size for size, row in rows.items() if criterion in row["unsound"].split(", "))
     if len(missing) == len(rows):
         raise UnsupportedModelError(
             f"{criterion} could not be computed at any size. Size {missing[0]}: "

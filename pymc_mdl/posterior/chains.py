@@ -20,24 +20,20 @@ class Chains:
     divergences: int = 0
     r_hat: float = 1.0
     effective_draws: float = np.inf
-    problems: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Of their mixing."""
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        diverged = (
+            f"The sampler diverged {self.divergences} times, so it may have missed part of the "
+            "posterior. Raise target_accept, or write hierarchical priors in non-centred form."
+        )
+        return (diverged, *self.doubts) if self.divergences else self.doubts
 
     @property
     def mixed(self) -> bool:
         return self.r_hat <= LARGEST_R_HAT and self.effective_draws >= FEWEST_EFFECTIVE
-
-
-def independent_draws(count: int, divergences: int) -> Chains:
-    """The health of fresh draws. Where the chains diverged, these may miss the same narrows."""
-    return Chains(divergences, 1.0, count, _diverged(divergences))
-
-
-def _diverged(count: int) -> tuple[str, ...]:
-    problem = (
-        f"The sampler diverged {count} times, so it may have missed part of the posterior. Raise "
-        "target_accept, or write hierarchical priors in non-centred form."
-    )
-    return (problem,) if count else ()
 
 
 def _divergences(
@@ -79,16 +75,16 @@ def diagnose(labelling: Labelling, statistics: xr.Dataset, rng: np.random.Genera
     sizes = np.array([effective_size(u[..., column], ranked=True) for column in columns])
     stuck = (np.ptp(u[..., columns], axis=(0, 1)) == 0) & ~density.discrete[columns]
     sizes[stuck] = 1
-    problems = list(_diverged(divergences))
+    doubts = []
     if r_hats.max() > LARGEST_R_HAT:
-        problems.append(
+        doubts.append(
             f"The chains disagree about {str(density.names[columns[r_hats.argmax()]])!r} (R-hat "
             f"{r_hats.max():.2f}). Sample for longer or, if there are several modes, use "
             "pm.sample_smc."
         )
     elif sizes.min() < FEWEST_EFFECTIVE:
-        problems.append(
+        doubts.append(
             f"The draws of {str(density.names[columns[sizes.argmin()]])!r} are worth only "
             f"{sizes.min():.0f} independent ones. Sample for longer."
         )
-    return Chains(divergences, float(r_hats.max()), float(sizes.min()), tuple(problems))
+    return Chains(divergences, float(r_hats.max()), float(sizes.min()), tuple(doubts))

@@ -12,7 +12,6 @@ import pytensor
 import xarray as xr
 
 from pymc_mdl.core.errors import EmptyRegionError, MDLError, NumericalError
-from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import generator
 from pymc_mdl.model.density import Density
@@ -69,7 +68,6 @@ def sample(
     progressbar: bool,
     cores: int | None,
 ) -> xr.DataTree:
-    check_cores(cores)
     description = density.description
     model = model_with_data(description)
     # A tiny model spends its time compiling, and LOO's Monte Carlo error gains from more draws.

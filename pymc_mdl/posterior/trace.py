@@ -14,7 +14,7 @@ from pymc_mdl.model.density import Density, joint_density
 from pymc_mdl.model.description import NO_DATA, ModelDescription
 from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.model.prior_restrictions import bearing_variables
-from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose, independent_draws
+from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose
 from pymc_mdl.posterior.modes import Modes, check_modes
 from pymc_mdl.posterior.relabelling import Labelling, one_labelling
 from pymc_mdl.posterior.sampling import ATTEMPTS, sample
@@ -119,7 +119,8 @@ def _posterior(
     if modes.redrawn is None:
         return Posterior(density, values, chains, labelling, health, group, modes)
     labelling = replace(labelling, values=modes.redrawn, chains=1, problems=())
-    health = independent_draws(len(modes.redrawn), health.divergences)
+    # Where the chains diverged, fresh draws may miss the same narrows.
+    health = Chains(health.divergences, effective_draws=len(modes.redrawn))
     return Posterior(density, modes.redrawn, 1, labelling, health, None, modes)
 
 

@@ -36,18 +36,15 @@ def read_counts(file: ModelFile, counts: Any) -> Counts:
                 "compare each participant, give compare_each mpt_datasets(source, counts)."
             )
         counts = table.values[0]
-    if counts.ndim == 1:
-        keys = table.axes[-1].keys
-        positions = _positions(file, "counts", table.axes[-1], len(counts))
-        if unused := [key for i, key in enumerate(keys) if i not in positions]:
-            raise DataError(
-                f"counts has {listing(unused)}, which the model lacks. Drop totals and whatever "
-                "else is not a category, or add its tree to the model."
-            )
-        counts = counts[positions]
-    else:
+    if counts.ndim != 1:
         raise _wrong_shape(file, "counts", counts.shape)
-    return dict(zip(labels, as_counts("counts", counts, [labels]).tolist(), strict=True))
+    positions = _positions(file, "counts", table.axes[-1], len(counts))
+    if unused := [key for i, key in enumerate(table.axes[-1].keys) if i not in positions]:
+        raise DataError(
+            f"counts has {listing(unused)}, which the model lacks. Drop totals and whatever "
+            "else is not a category, or add its tree to the model."
+        )
+    return dict(zip(labels, as_counts("counts", counts[positions], [labels]).tolist(), strict=True))
 
 
 def read_participants(file: ModelFile, frame: Any) -> dict[Any, Counts]:
