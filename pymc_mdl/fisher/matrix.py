@@ -65,11 +65,12 @@ class _Factors:
         description, coordinates = self.description, self.coordinates
         if not coordinates.labels:
             return
-        [theta] = description.compile([*coordinates.values], [coordinates.from_values()])(*arrays)
+        entries = description.compile([*coordinates.values], coordinates.entries)(*arrays)
+        theta = np.concatenate([x.reshape(-1, x.shape[-1]) for x in entries], dtype=float)
         values = description.compile([coordinates.theta], list(coordinates.values.values()))
         inputs = [*coordinates.values, self.axis]
         check = SlopeCheck(description, self.direction, inputs, lambda at, v: [*values(at), v])
-        check(self.differentiated, theta[:, 0])
+        check(self.differentiated, theta)
 
 
 def _factor(

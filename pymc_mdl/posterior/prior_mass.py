@@ -37,7 +37,6 @@ from pymc_mdl.model.prior_restrictions import (
 from pymc_mdl.numerics.bridge.sampling import Target, bridge
 from pymc_mdl.numerics.bridge.walkers import walk
 from pymc_mdl.posterior.prior_order import OrderedDraws
-from pymc_mdl.tensor.chunks import MOST_NUMBERS
 
 FIRST_DRAWS = 2**13
 MOST_DRAWS = 2**22
@@ -118,7 +117,7 @@ def _counted(
             return PriorMass(float(log_mass), float(np.hypot(se, draw.se))), points
         if total * (se / tol) ** 2 > most:
             break
-        count = int(min(total, max(MOST_NUMBERS // prior.size, FIRST_DRAWS)))
+        count = int(min(total, max(2**21 // prior.size, FIRST_DRAWS)))
     return None, points
 
 
