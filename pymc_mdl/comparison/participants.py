@@ -13,11 +13,14 @@ from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fi
 from pymc_mdl.comparison.inputs import check_models
 from pymc_mdl.comparison.scores import in_words
 from pymc_mdl.core.errors import ArgumentError, DataError, MDLError
+from pymc_mdl.core.labels import as_label
+from pymc_mdl.core.mdt import check_all_used, is_file, read_mdt
 from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.likelihood.history import predictor_graphs
 from pymc_mdl.model.description import ModelDescription, any_values
 from pymc_mdl.model.new_data import data_names, with_data
+from pymc_mdl.model.reading import pymc_model
 from pymc_mdl.tensor.batched import Program
 
 type Participant = tuple[Hashable, list[Entrant]]
@@ -43,6 +46,8 @@ class Participants:
 def read_participants(models: Any, datasets: Any, read: Reader, with_priors: bool) -> Participants:
     """`read` turns a dict of PyMC models into entrants. `with_priors` says if priors matter."""
     check_models(models)
+    if is_file(datasets):
+        datasets = _from_file(datasets, models)
     builders = {name: model for name, model in models.items() if callable(model)}
     if builders:
         result = _with_builders(models, builders, datasets, read, with_priors)
@@ -51,6 +56,13 @@ def read_participants(models: Any, datasets: Any, read: Reader, with_priors: boo
     if result.usable:
         check_no_total_participant({p: own[0].description for p, own in result.usable.items()})
     return result
+
+
+def _from_file(source: Any, models: Mapping) -> pd.DataFrame:
+    frame = read_mdt(source)
+    for model in (pymc_model(model) for model in models.values() if not callable(model)):
+        check_all_used(frame, {as_label(x) for own in model.coords.values() for x in own or ()})
+    return frame
 
 
 def _with_builders(

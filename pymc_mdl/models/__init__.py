@@ -1,5 +1,6 @@
 """Cognitive models, each built as an ordinary PyMC model."""
 
+from pymc_mdl.core.mdt import read_mdt
 from pymc_mdl.models.categorization import gcm, prototype
 from pymc_mdl.models.errors import ModelFileError, RestrictionError
 from pymc_mdl.models.integration import flmp, lim
@@ -14,4 +15,5 @@ __all__ = [
     "mpt",
     "mpt_datasets",
     "prototype",
+    "read_mdt",
 ]

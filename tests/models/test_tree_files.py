@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pymc_mdl.core.errors import ArgumentError, MDLError, TooLargeError
+from pymc_mdl.core.text import Line
 from pymc_mdl.models import ModelFileError, mpt
 from pymc_mdl.models.trees.expressions import parse_expression
 from pymc_mdl.models.trees.files import read_model_file
 from pymc_mdl.models.trees.polynomials import Expander, evaluate
-from pymc_mdl.models.trees.text import Line
 from tests.models.helpers import COUNTS, EQN, MPTINR, free_names
 
 POINT = {"Do": np.array([0.7]), "Dn": np.array([0.4]), "g": np.array([0.2])}
@@ -65,6 +65,20 @@ def test_eqn_headings_and_labels(text):
     assert probabilities(text) == pytest.approx(TRUTH)
 
 
+@pytest.mark.parametrize(
+    ("text", "trees"),
+    [
+        ("# old\na\n1-a\n# new\nb\n1-b", "1122"),
+        ("Title\n#\na\n1-a\n  # new\n#\nb\n1-b\n#\nb\n1-b\n\na\n1-a", "11223344"),
+        ("a\n# misses\n1-a\n# new\nb\n# rejections\n1-b", "1122"),
+        ("a\n1-a\n# never\n0", "111"),
+        ("0.33333\n0.33333\n0.33333\n#\na\n1-a", "11122"),
+    ],
+)
+def test_a_comment_line_ends_a_complete_tree(text, trees):
+    assert "".join(category.tree for category in read_model_file(text).categories) == trees
+
+
 def test_encodings(tmp_path):
     path = tmp_path / "model.eqn"
     path.write_text("Bröder\n" + EQN + "# Schütz", encoding="cp1252")
@@ -101,7 +115,7 @@ def test_the_rest_of_a_tree_keeps_its_precision():
         (EQN.replace("hit Do", "hit (Do"), "Line 1.*closing bracket"),
         (EQN.replace("miss (1-Do)*", "miss (1-Do)"), "Line 3.*expected"),
         (EQN.replace("new fa ", ""), "Line 4.*not an equation"),
-        (MPTINR.replace("\n\n", "\n# new\n"), "sums to 2.*blank line"),
+        (MPTINR.replace("\n\n", "\n"), "sums to 2.*blank line"),
         ("0.33\n0.33\n0.33", "1/3"),
         ("a\nb\n1-a-b", "'3'.*negative"),
         ("0,5*a\n1-0,5*a", "point"),

@@ -9,6 +9,7 @@ import pandas as pd
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.labelled import Labelled
 from pymc_mdl.core.labels import Axis, by_label, check_one_order, listing, quote
+from pymc_mdl.core.mdt import check_all_used, is_file, read_mdt
 from pymc_mdl.core.totals import check_no_total
 from pymc_mdl.models.inputs import (
     as_counts,
@@ -25,6 +26,14 @@ type Counts = dict[str, int]  # by category label
 
 def read_counts(file: ModelFile, counts: Any) -> Counts:
     """One data set, by name, or in the one order that a list can have."""
+    if is_file(counts):
+        counts = _from_file(file, counts)
+        if len(counts) > 1:
+            raise DataError(
+                f"The data file has {len(counts)} data sets, and a model holds one. Pass "
+                "mdl.models.read_mdt(file).sum() to pool them, or .iloc[0] for the first. To "
+                "compare models on each, give compare_each the file."
+            )
     table = Labelled.read("counts", _flattened(counts))
     counts, labels = table.values, [category.label for category in file.categories]
     if counts.ndim == 2 and table.has_labels:
@@ -49,7 +58,7 @@ def read_counts(file: ModelFile, counts: Any) -> Counts:
 
 def read_participants(file: ModelFile, frame: Any) -> dict[Any, Counts]:
     """One data set for each row. Columns that name no category are left out."""
-    table = Labelled.read("frame", frame)
+    table = Labelled.read("frame", _from_file(file, frame) if is_file(frame) else frame)
     if table.values.ndim != 2 or not table.values.size:
         raise DataError("frame must be a table with one row a participant, one column a category.")
     table = _by_participant(file, table)
@@ -86,6 +95,18 @@ def design_counts(file: ModelFile, n: Any) -> Counts:
     return counts
 
 
+def _from_file(file: ModelFile, source: Any) -> pd.DataFrame:
+    frame = read_mdt(source)
+    check_all_used(frame, _known_labels(file))
+    return frame
+
+
+def _known_labels(file: ModelFile) -> dict[str, int]:
+    """Each category's place in the file, under each way to write it."""
+    known = {f"{category.tree}:{category.name}": i for i, category in enumerate(file.categories)}
+    return known | {category.label: i for i, category in enumerate(file.categories)}
+
+
 def _flattened(counts: Any) -> Any:
     """A Dataset's variables, or a dict of each tree's counts, as one dict by category."""
     if not isinstance(counts, Mapping):
@@ -120,8 +141,7 @@ def _positions(file: ModelFile, what: str, axis: Axis, length: int) -> list[int]
         remedy = "Name the categories as text, as in dict(zip(names, counts)) or columns=names."
         check_one_order(what, category_orders(file), remedy)
         return list(range(size))
-    known = {f"{category.tree}:{category.name}": i for i, category in enumerate(file.categories)}
-    known |= {category.label: i for i, category in enumerate(file.categories)}
+    known = _known_labels(file)
     found: dict[int, int] = {}
     for position, key in enumerate(keys):
         if key in known and found.setdefault(known[key], position) != position:

@@ -11,10 +11,11 @@ import re
 
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.labels import quote
+from pymc_mdl.core.text import Line
 from pymc_mdl.models.errors import ModelFileError
 from pymc_mdl.models.trees import polynomials
 from pymc_mdl.models.trees.polynomials import MAX_FACTORS, Expander, Polynomial
-from pymc_mdl.models.trees.text import Line, plain_signs
+from pymc_mdl.models.trees.text import plain_signs
 
 MAX_NESTING = 50
 

@@ -6,21 +6,24 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from pymc_mdl.core.errors import ArgumentError, TooLargeError
 from pymc_mdl.core.labels import as_label
+from pymc_mdl.core.text import Line, is_text
 from pymc_mdl.models.errors import ModelFileError
 from pymc_mdl.models.inputs import check_unique, natural_order
 from pymc_mdl.models.trees import polynomials
 from pymc_mdl.models.trees.expressions import parse_expression
 from pymc_mdl.models.trees.polynomials import MAX_BRANCHES, Expander, Polynomial
-from pymc_mdl.models.trees.text import Line, read_file, split_lines
+from pymc_mdl.models.trees.text import MODEL_FILE, split_lines
 
 MAX_TREES = 200
 MAX_CATEGORIES = 1000
 MAX_PARAMETERS = 500
+ROUNDED = 2e-5  # three times 0.33333 passes for one
 
 _LABEL = r"""("[^"]+"|'[^']+'|\S+)"""
 _EQN_LINE = re.compile(rf"{_LABEL}\s+{_LABEL}\s+(\S.*)")
@@ -100,6 +103,7 @@ def read_model_file(source: object, labels: Iterable[object] | None = None) -> M
     rest = [(entry, entry.parse(expander)) for entry in entries[1:]]
     heading = _is_heading(entries[0], rest, is_eqn)
     parsed = rest if heading else [(entries[0], entries[0].parse(expander)), *rest]
+    parsed = parsed if is_eqn else _split_at_comments(parsed)
     _check_size(parsed)
     if not is_eqn:
         parsed = _name_lines(parsed, labels)
@@ -114,10 +118,10 @@ def read_model_file(source: object, labels: Iterable[object] | None = None) -> M
 
 
 def _source_text(source: object) -> str:
-    if isinstance(source, str) and ("\n" in source or "\r" in source):
-        return source
+    if is_text(source):
+        return str(source)
     if isinstance(source, str | os.PathLike):
-        return read_file(source, "pass the model's text with one equation a line")
+        return MODEL_FILE.read(source, "pass the model's text with one equation a line")
     raise ArgumentError(f"source is a {type(source).__name__}. Pass a path or the model's text.")
 
 
@@ -164,7 +168,7 @@ def _is_heading(first: _Entry, rest: list[tuple[_Entry, Polynomial]], is_eqn: bo
         return True
     if not is_eqn and re.search(r"[*+]|\w\(", first.expression):
         return False
-    if siblings and not _sum_to_one(siblings):
+    if siblings and not _is_whole(_values(siblings).sum(), 1e-10):
         return False
     try:
         terms = first.parse(Expander())
@@ -174,11 +178,31 @@ def _is_heading(first: _Entry, rest: list[tuple[_Entry, Polynomial]], is_eqn: bo
     return bool(terms) and not polynomials.parameters([terms]) & known
 
 
-def _sum_to_one(branches: list[Polynomial]) -> bool:
+def _values(branches: list[Polynomial]) -> np.ndarray:
+    """At one point, which is in no way special."""
     rng = np.random.default_rng(0)
     point = {name: rng.uniform(0.3, 0.7, 1) for name in sorted(polynomials.parameters(branches))}
-    total = sum(polynomials.evaluate(terms, point).item() for terms in branches)
-    return abs(total - 1) < 1e-10
+    return np.array([polynomials.evaluate(terms, point).item() for terms in branches])
+
+
+def _is_whole(total: float, tolerance: float) -> bool:
+    """Whether it is the probability of one or more complete trees."""
+    return bool(total > 0.5 and abs(total - np.round(total)) < tolerance)
+
+
+def _split_at_comments(parsed: list[tuple[_Entry, Polynomial]]) -> list[tuple[_Entry, Polynomial]]:
+    """A comment line ends a tree, as in MPTinR, unless it stands inside an unfinished one."""
+    split = []
+    for _, same_block in groupby(parsed, lambda pair: pair[0].tree):
+        entries, branches = zip(*same_block, strict=True)
+        totals, first = _values(list(branches)).cumsum(), entries[0]
+        for i, entry in enumerate(entries):
+            is_after_comment = i and entry.line.number > entries[i - 1].line.number + 1
+            if is_after_comment and _is_whole(totals[i - 1], ROUNDED):
+                # What follows may be only the tree's impossible categories.
+                first = entry if totals[-1] - totals[i - 1] > 0.5 else first
+            split.append((replace(entry, tree=str(first.line.number)), branches[i]))
+    return split
 
 
 def _check_length(equations: int) -> None:

@@ -28,7 +28,7 @@ type Source = str | os.PathLike[str]
 
 def mpt(
     source: Source,
-    counts: Mapping[Any, int] | pd.Series | ArrayLike | None = None,
+    counts: Mapping[Any, int] | pd.Series | ArrayLike | Source | None = None,
     restrictions: Source | Iterable[str] | None = (),
     *,
     n: Mapping[Any, int] | ArrayLike | None = None,
@@ -42,9 +42,10 @@ def mpt(
     source : path or str
         The model, in the EQN format (``tree category branch`` on each line) or in MPTinR's (one
         category a line, a blank line between trees). A string of several lines is the text itself.
-    counts : mapping, Series or sequence, optional
+    counts : mapping, Series, sequence or path, optional
         By category name. A label that two trees use is written ``"tree:label"``. A sequence is in
-        file order, and is refused if MPTinR or multiTree would sort an EQN file otherwise.
+        file order, and is refused if MPTinR or multiTree would sort an EQN file otherwise. A path
+        is a multiTree ``.mdt`` file of one data set.
     restrictions : list of str, or path
         Any mix of ``"Do = Dn"``, ``"g = 0.5"``, ``"g1 < g2 < g3"`` and ``"g < 0.5"``.
     n : int, mapping or sequence, optional
@@ -119,7 +120,10 @@ def mpt(
 
 
 def mpt_datasets(
-    source: Source, frame: pd.DataFrame | ArrayLike, *, categories: Iterable[Any] | None = None
+    source: Source,
+    frame: pd.DataFrame | ArrayLike | Source,
+    *,
+    categories: Iterable[Any] | None = None,
 ) -> dict[Any, dict[str, pd.Series]]:
     """Check a table of participants, and lay it out as the `datasets` of ``compare_each``.
 
@@ -127,7 +131,7 @@ def mpt_datasets(
     ----------
     source, categories
         As in :func:`mpt`.
-    frame : DataFrame or array
+    frame : DataFrame, array or path of an ``.mdt`` file
         One row a participant, named by the index. Columns are matched to categories by name, and
         other columns are left out. An array's columns are read as a sequence is in :func:`mpt`.
 

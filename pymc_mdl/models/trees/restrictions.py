@@ -15,7 +15,7 @@ from pymc_mdl.core.labels import listing, quote
 from pymc_mdl.models.errors import RestrictionError
 from pymc_mdl.models.inputs import natural_order
 from pymc_mdl.models.trees.expressions import NAME, NUMBER
-from pymc_mdl.models.trees.text import plain_signs, read_file, split_lines
+from pymc_mdl.models.trees.text import MODEL_FILE, plain_signs, split_lines
 
 MAX_RELATIONS = 2000
 MAX_ORDERED = 100
@@ -79,7 +79,7 @@ def _statements(restrictions: Any) -> Iterator[tuple[str, str]]:
     if isinstance(restrictions, str) and re.search(r"[<>=≤≥\n]|^\s*$", restrictions):
         text = restrictions
     elif isinstance(restrictions, str | os.PathLike):
-        text = read_file(restrictions, "pass restrictions such as ['Do = Dn', 'g1 < g2']")
+        text = MODEL_FILE.read(restrictions, "pass restrictions such as ['Do = Dn', 'g1 < g2']")
         if not any(line.text.strip("; \t") for line in split_lines(text)):
             raise RestrictionError(
                 f"The restrictions file {quote(restrictions, 200)} is empty, or holds only "

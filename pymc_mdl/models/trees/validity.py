@@ -6,13 +6,12 @@ from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.labels import listing, quote
 from pymc_mdl.models.errors import ModelFileError
 from pymc_mdl.models.trees.counts import Counts
-from pymc_mdl.models.trees.files import Category, ModelFile
+from pymc_mdl.models.trees.files import ROUNDED, Category, ModelFile
 from pymc_mdl.models.trees.polynomials import evaluate, parameters
 from pymc_mdl.models.trees.restrictions import Restricted
 
 _PROBES = 256
 _EXACT = 1e-10
-_ROUNDED = 2e-5  # three times 0.33333 passes for one
 
 
 def check_trees(file: ModelFile, region: Restricted) -> None:
@@ -24,7 +23,7 @@ def check_trees(file: ModelFile, region: Restricted) -> None:
         weights = [weight for category in categories for weight in category.probability.values()]
         is_exact = all(weight.is_integer() for weight in weights)
         totals = values.sum(axis=0)
-        wrong = ~(np.abs(totals - 1) <= (_EXACT if is_exact else _ROUNDED))
+        wrong = ~(np.abs(totals - 1) <= (_EXACT if is_exact else ROUNDED))
         if wrong.any():
             at = int(wrong.argmax())
             raise ModelFileError(
@@ -70,7 +69,7 @@ def _hint(file: ModelFile, is_exact: bool) -> str:
     if not is_exact:
         hints.append("Write a third as 1/3, not 0.33.")
     if not file.is_eqn:
-        hints.append("In MPTinR's format a blank line, and only that, ends a tree.")
+        hints.append("In MPTinR's format a blank line or a comment line ends a tree.")
     if file.title:
         hints.append(f"{file.title} was read as a title.")
     return " ".join(hints)
