@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_mdl.core.errors import ArgumentError, DataError
-from pymc_mdl.curves.columns import as_frame, read_one_column
+from pymc_mdl.core.errors import ArgumentError, DataError, TooLargeError
+from pymc_mdl.curves.columns import MAX_CELLS, as_frame, read_one_column
 from pymc_mdl.curves.search import check_sizes
 
 
@@ -35,7 +35,7 @@ def lags(series: Any, order: int | Iterable[int]) -> tuple[pd.DataFrame, pd.Seri
     values = read_one_column(series, "series")
     whole = isinstance(order, Integral) and not isinstance(order, bool)
     try:
-        chosen = check_sizes(range(1, order + 1) if whole else order, 1)  # type: ignore[operator]
+        chosen = check_sizes([order] if whole else order, 1)
     except ArgumentError as error:
         raise ArgumentError(
             f"order={order!r} is not valid. Pass the longest lag, or a list of positive lags."
@@ -43,6 +43,9 @@ def lags(series: Any, order: int | Iterable[int]) -> tuple[pd.DataFrame, pd.Seri
     longest = chosen[-1]
     if longest >= len(values):
         raise DataError(f"series has {len(values)} values, too few for lag {longest}. Lower order.")
+    chosen = check_sizes(range(1, longest + 1), 1) if whole else chosen
+    if len(chosen) * (len(values) - longest) > MAX_CELLS:
+        raise TooLargeError(f"The lags would fill over {MAX_CELLS:,} cells. Use fewer lags.")
     index = as_frame(series, "series").index
     # Unnamed numbers may be left over from the rows of a table that was since put in order.
     is_numbered = index.name is not None and index.dtype.kind in "iuf"

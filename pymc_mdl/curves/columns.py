@@ -13,17 +13,25 @@ from pymc_mdl.core.labels import Axis
 
 # A column is a combination of others when they leave less than this fraction of its spread.
 COLLINEAR = 1e-7
+# The most numbers that lags or categories may be expanded to.
+MAX_CELLS = 10**9
 
 
-def read_columns(values: Any, name: str) -> tuple[np.ndarray, list[Hashable]]:
-    """A finite float matrix with one row for each point, and its column labels."""
-    frame = as_frame(values, name)
+def column_labels(frame: pd.DataFrame, name: str) -> list[Hashable]:
     if frame.empty:
         raise DataError(f"{name} is empty: it has shape {frame.shape}. Pass rows of numbers.")
-    labels = frame.columns.tolist()
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise DataError(f"{name} has duplicate columns named {repeated!r}. Drop or rename one.")
+    return frame.columns.tolist()
+
+
+def read_columns(
+    values: Any, name: str, remedy: str = "Drop it or encode it as numbers."
+) -> tuple[np.ndarray, list[Hashable]]:
+    """A finite float matrix with one row for each point, and its column labels."""
+    frame = as_frame(values, name)
+    labels = column_labels(frame, name)
     matrix = np.empty(frame.shape)
     for j, (label, column) in enumerate(frame.items()):
         where = name if len(labels) == 1 else f"Column {label!r} of {name}"
@@ -32,9 +40,7 @@ def read_columns(values: Any, name: str) -> tuple[np.ndarray, list[Hashable]]:
                 raise TypeError(f"it holds {column.dtype}")
             matrix[:, j] = pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan)
         except (TypeError, ValueError) as error:
-            raise DataError(
-                f"{where} is not real numbers ({error}). Drop it or encode it as numbers."
-            ) from error
+            raise DataError(f"{where} is not real numbers ({error}). {remedy}") from error
         if (bad := ~np.isfinite(matrix[:, j])).any():
             raise DataError(
                 f"{where} has NaN or infinite values in {bad.sum()} of its rows, the first at "
@@ -85,7 +91,7 @@ def row_labels(values: Any, name: str) -> Axis:
 
 
 def standardise(matrix: np.ndarray, labels: list[Hashable], name: str) -> np.ndarray:
-    """Columns of mean 0 and variance 1. Refuses constant, duplicate and collinear columns."""
+    """Columns of mean 0 and variance 1. Refuses constant columns."""
     for label, column in zip(labels, matrix.T, strict=True):
         where = name if len(labels) == 1 else f"Column {label!r} of {name}"
         magnitude = np.abs(column).max()
@@ -97,8 +103,12 @@ def standardise(matrix: np.ndarray, labels: list[Hashable], name: str) -> np.nda
             raise DataError(f"{where} is constant, so it carries no information. Drop it.")
     centred = matrix - matrix.mean(axis=0)
     centred -= centred.mean(axis=0)
-    standard = centred / centred.std(axis=0)
-    factor = np.linalg.qr(standard, mode="r") / np.sqrt(len(matrix))
+    return centred / centred.std(axis=0)
+
+
+def check_independent(standard: np.ndarray, labels: list[Hashable], name: str) -> None:
+    """Refuse duplicate and collinear columns."""
+    factor = np.linalg.qr(standard, mode="r") / np.sqrt(len(standard))
     for j in np.flatnonzero(np.abs(np.diag(factor)) < COLLINEAR):
         weights = np.abs(np.linalg.solve(factor[:j, :j], factor[:j, j]))
         others = [labels[i] for i in np.flatnonzero(weights > 1e-5 * weights.max())]
@@ -106,4 +116,3 @@ def standardise(matrix: np.ndarray, labels: list[Hashable], name: str) -> np.nda
             f"Column {labels[j]!r} of {name} is a duplicate or a linear combination of {others}: "
             "the columns are collinear. Drop one of them."
         )
-    return standard

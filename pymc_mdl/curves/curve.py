@@ -141,8 +141,8 @@ def assemble(
         measure, fit = "log_lik", table["log_lik"]
     else:
         measure, fit = RISING_COLUMNS.get(criterion, criterion), -loss
-    if larger_exists and best == sizes[-1] > sizes[0]:
-        notes = [*notes, "The best size is the largest asked for: a larger one may be better."]
+    if larger_exists and best == table.index[-1] > sizes[0]:
+        notes = [*notes, "The best size is the largest fitted: a larger one may be better."]
     return Curve(
         table=table,
         best=best,

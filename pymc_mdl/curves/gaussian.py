@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pymc_mdl.core.arguments import check_count
-from pymc_mdl.core.errors import DataError, TooLargeError
+from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import RandomSeed
-from pymc_mdl.curves.columns import read_columns, standardise
+from pymc_mdl.curves.columns import check_independent, read_columns, standardise
 from pymc_mdl.curves.curve import Curve
 from pymc_mdl.curves.gaussian_family import GaussianFamily
-from pymc_mdl.curves.mixtures import check_options, mixture_curve
+from pymc_mdl.curves.mixtures import allowed_sizes, check_options, mixture_curve
 from pymc_mdl.curves.priors import Priors, choose_priors
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def gaussian_mixture(
     ----------
     x : DataFrame or array of shape (n, d) or (n,)
     sizes : iterable of int
-        Numbers of components.
+        Numbers of components. Those that need more points than there are get a note instead.
     criterion : {"bic", "aic"}
         Chooses the best size.
     search : {"all", "bounded"}
@@ -140,18 +140,20 @@ def gaussian_mixture(
     n, d = matrix.shape
     min_points = 2 * (d + 1) if min_points is None else min_points
     check_count("min_points", min_points, d + 1)
-    if asked[-1] * min_points > n:
-        remedy = f"Use sizes up to {n // min_points}" if n >= min_points else "Add rows"
-        raise DataError(
-            f"x has {n} points in {d} dimensions, too few for {asked[-1]} components of at least "
-            f"{min_points} points each. {remedy}, or lower min_points."
-        )
+    allowed = allowed_sizes(
+        asked,
+        n // min_points,
+        f"x has {n} points in {d} dimensions",
+        f"components of at least {min_points} points each",
+        "Add rows, or lower min_points",
+    )
     if d > MAX_COLUMNS:
         raise TooLargeError(
             f"x has {d} columns, and the limit is {MAX_COLUMNS}. Reduce them first, such as to "
             "principal components."
         )
     standard = standardise(matrix, labels, "x")
+    check_independent(standard, labels, "x")
     # With a fixed orientation, even a negative factor on a column leaves the search the same.
     signs = np.sign(standard[(np.abs(standard) > np.exp(-1)).argmax(axis=0), np.arange(d)])
     family = GaussianFamily(standard * signs, min_points)
@@ -173,7 +175,7 @@ def gaussian_mixture(
     return mixture_curve(
         family,
         make_fit,
-        asked,
+        allowed,
         n=n,
         component_k=d * (d + 3) // 2,
         log_constant=-n * np.log(np.abs(np.diag(root))).sum(),

@@ -10,7 +10,7 @@ from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.curves.curve import Curve
 from pymc_mdl.curves.markov_family import MarkovFamily
-from pymc_mdl.curves.mixtures import check_options, mixture_curve
+from pymc_mdl.curves.mixtures import allowed_sizes, check_options, mixture_curve
 from pymc_mdl.curves.priors import Priors, choose_priors
 from pymc_mdl.curves.sequences import SequenceCounts, count_steps
 
@@ -118,7 +118,7 @@ def markov_mixture(
     sequences : iterable of sequences
         Of any lengths and any hashable labels. A string is a sequence of characters.
     sizes : iterable of int
-        Numbers of components.
+        Numbers of components. Those past the number of sequences get a note instead.
     criterion : {"bic", "aic"}
         Chooses the best size.
     search : {"all", "bounded"}
@@ -139,10 +139,7 @@ def markov_mixture(
     asked = check_options(sizes, criterion, search)
     data = count_steps(sequences)
     n, states = len(data.pattern), len(data.states)
-    if asked[-1] > n:
-        raise DataError(
-            f"There are {n} sequences, too few for {asked[-1]} components. Use sizes up to {n}."
-        )
+    allowed = allowed_sizes(asked, n, f"There are {n} sequences", "components", "Add sequences")
     if states == 1:
         raise DataError(
             f"Every label is {data.states[0]!r}, so there is nothing to fit. "
@@ -161,7 +158,7 @@ def markov_mixture(
     return mixture_curve(
         family,
         make_fit,
-        asked,
+        allowed,
         n=n,
         component_k=states**2 - 1,
         criterion=criterion,

@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_mdl.core.arguments import check_choice
-from pymc_mdl.core.errors import TooLargeError, UnsoundEstimateWarning
+from pymc_mdl.core.errors import DataError, TooLargeError, UnsoundEstimateWarning
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
 from pymc_mdl.curves.curve import Curve, assemble, likelihood_scores
@@ -24,10 +24,28 @@ def check_options(sizes: Any, criterion: str, search: str) -> list[int]:
     return check_sizes(sizes, 1)
 
 
+class Sizes(NamedTuple):
+    asked: list[int]
+    fitted: list[int]
+    notes: list[str]
+
+
+def allowed_sizes(asked: list[int], most: int, data: str, components: str, remedy: str) -> Sizes:
+    """The data allow `most` components. The other arguments are the words that say so."""
+    fitted, left = [x for x in asked if x <= most], [x for x in asked if x > most]
+    if not left:
+        return Sizes(asked, fitted, [])
+    cause = f"{data}, too few for {left[0]} {components}."
+    if not fitted:
+        raise DataError(f"{cause} {f'Use sizes up to {most}' if most else remedy}.")
+    which = f"Size {left[0]} is" if len(left) == 1 else f"Sizes {left[0]} to {left[-1]} are"
+    return Sizes(asked, fitted, [f"{which} left out. {cause}"])
+
+
 def mixture_curve(
     family: Family,
     make_fit: Callable[[np.ndarray, np.ndarray, np.ndarray, float], Any],
-    sizes: list[int],
+    allowed: Sizes,
     *,
     n: int,
     component_k: int,
@@ -44,6 +62,7 @@ def mixture_curve(
     ``stats`` at ``chosen``. They are estimated from ``stats`` as it stands, since a repeated
     component's share of the points could fall under the rules for small ones.
     """
+    sizes = allowed.fitted
     if sizes[-1] > MAX_COMPONENTS:
         raise TooLargeError(f"size={sizes[-1]} is past the limit of {MAX_COMPONENTS} components.")
     path = Path(family, generator(root_seed(random_seed), "path"))
@@ -70,13 +89,19 @@ def mixture_curve(
     for size in rows:
         stats = path.best_within(size).stats
         fits[size] = make_fit(stats, *_padded(stats[:, 0], size), rows[size]["log_lik"])
-    notes = list(notes)
+    notes = [*allowed.notes, *notes]
     if repeats := [size for size in sorted(rows) if path.best_within(size).size < size]:
         notes.append(f"No better fit was found at sizes {repeats}: they repeat a component.")
     if slow := [size for size in sorted(rows) if not path.best_within(size).converged]:
         notes.append(f"EM was still improving when it stopped at sizes {slow}.")
     curve = assemble(
-        rows, fits, criterion=criterion, search=search, sizes=sizes, proven=False, notes=notes
+        rows,
+        fits,
+        criterion=criterion,
+        search=search,
+        sizes=allowed.asked,
+        proven=False,
+        notes=notes,
     )
     following = curve.best + 1
     if following in rows and path.mixtures[following] is None:

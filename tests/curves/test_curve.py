@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pymc_mdl.core.errors import ArgumentError
-from pymc_mdl.curves import best_subset
+from pymc_mdl.core.errors import ArgumentError, DataError
+from pymc_mdl.curves import best_subset, gaussian_mixture, markov_mixture
 from pymc_mdl.curves.concavity import measure_concavity
 from pymc_mdl.curves.search import bounded_search
 from pymc_mdl.plots.curve import plot_curve
@@ -72,3 +72,16 @@ def test_plot_shows_fit_gains_and_score(data, sizes):
 def test_plot_refuses_a_table(data):
     with pytest.raises(ArgumentError, match="DataFrame"):
         plot_curve(best_subset(*data).table)
+
+
+def test_a_mixture_fits_the_sizes_that_the_data_allow():
+    x = np.random.default_rng(0).normal(size=13) + 20 * (np.arange(13) % 3)
+    for fit, data in [
+        (gaussian_mixture, x),
+        (markov_mixture, ["ab", "b", "aa"]),
+    ]:
+        curve = fit(data, range(1, 300), random_seed=1)
+        assert curve.table.equals(fit(data, range(1, 4), random_seed=1).table)
+        assert "Sizes 4 to 299 are left out" in repr(curve)
+        with pytest.raises(DataError, match=r"too few for 4 components.*up to 3"):
+            fit(data, [4, 5])

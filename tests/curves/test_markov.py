@@ -118,7 +118,6 @@ def test_msnbc_bic_turns_between_25_and_60():
         (np.ma.masked_equal([[1, 2], [2, 0]], 0), "label"),
         ([[1, np.inf], [2]], "infinite"),
         ([[[1], [2]], [[1]]], "cannot be a state"),
-        ([[1, 2]], "too few for 2 components"),
         ([[1, 1], [1]], "two states"),
     ],
 )

@@ -88,6 +88,67 @@ def test_equals_enumeration(seed):
         np.testing.assert_allclose([fit.intercept, *fit.coefficients], solution, atol=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_fixed_categorical_and_too_many_predictors_equal_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    n, levels = (9, 40)[seed % 2], rng.choice([0, 0, 0, 2, 3, 4], 8)
+    X = pd.DataFrame(
+        {
+            f"x{j}": rng.permutation(np.resize([*"abcd"][:m], n)) if m else rng.normal(size=n)
+            for j, m in enumerate(levels)
+        }
+    )
+    coded = {x: pd.get_dummies(X[[x]], drop_first=True, dtype=float).to_numpy() for x in X}
+    y = rng.normal(size=n) + coded["x1"][:, 0] + coded["x4"][:, -1]
+    always = ["x3"] * (seed % 3 > 0)
+    least, fixed = {}, sum(coded[x].shape[1] for x in always)
+    for subset in (c for size in range(9) for c in combinations(X, size) if set(always) <= set(c)):
+        design = np.hstack([np.ones((n, 1)), *(coded[x] for x in subset)])
+        size, (solution, _, rank, _) = design.shape[1] - 1 - fixed, np.linalg.lstsq(design, y)
+        if rank == design.shape[1] and (size < 4 or n == 40):
+            least[size] = min(least.get(size, np.inf), np.sum((y - design @ solution) ** 2))
+    curve = best_subset(
+        X, y, None if n == 40 else range(4), always=always, search=("all", "bounded")[seed % 4 > 1]
+    )
+    assert curve.table["rss"].to_dict() == pytest.approx(least)
+    assert list(curve.table["k"]) == [size + fixed + 2 for size in sorted(least)]
+    assert curve.best == min(least, key=lambda s: n * np.log(least[s]) + s * np.log(n))
+    for fit in curve.fits.values():
+        design = np.hstack([np.ones((n, 1)), *(coded[x] for x in fit.columns)])
+        assert np.sum((y - design @ [fit.intercept, *fit.coefficients]) ** 2) == pytest.approx(
+            fit.rss
+        )
+
+
+def test_fixed_predictors_are_as_if_projected_out():
+    X, y = regression(2, 5)
+    # Coordinates in what the intercept and the first column leave, given a mean of their own.
+    basis = linalg.null_space(np.c_[np.ones(40), X[:, 0]].T) @ linalg.helmert(39)
+    kept, projected = best_subset(X, y, always=0), best_subset(basis.T @ X[:, 1:], basis.T @ y)
+    columns = ["rss", "nml"]
+    pd.testing.assert_frame_equal(kept.table[columns], projected.table[columns])
+    assert kept.table.loc[4, "cp"] == pytest.approx(6)
+    assert best_subset(X, y, always=0, search="bounded").best == kept.best
+
+
+def test_a_category_of_numbers_is_one_predictor():
+    X = pd.DataFrame({"site": pd.Categorical([3, 1, 2] * 4, [3, 2, 1, 0])})
+    curve = best_subset(X, np.arange(12) % 3 * 10 + np.arange(12) // 3, range(3))
+    assert curve.fits[2].coefficients.to_dict() == pytest.approx({"site[2]": 20, "site[1]": 10})
+    assert "sizes [1]" in curve.diagnostics["notes"][0]
+    assert curve.to_model(2).coords["predictor"] == ("site[2]", "site[1]")
+
+
+def test_a_pair_among_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 300))
+    X[:, 7], X[:, 299] = X[:, 200] + 0.01 * X[:, 7], X[:, 0]
+    y = X[:, 7] - X[:, 200] + 1e-5 * rng.normal(size=20)
+    assert best_subset(X, y, range(3)).fits[2].columns == (7, 200)
+    with pytest.raises(DataError, match="exact linear function"):
+        best_subset(X, X[:, 5] + X[:, 9], range(3))
+
+
 def test_equals_leaps():
     if not has_r_package("leaps"):
         pytest.skip("leaps is not installed")
@@ -223,7 +284,12 @@ def test_lags():
         (SUPPRESSORS[["x1", "x1"]], SUPPRESSED, "duplicate columns named 'x1'"),
         (SUPPRESSORS.replace(11, np.nan), SUPPRESSED, "'x3'.*NaN.*position 3"),
         (np.ma.masked_equal(SUPPRESSORS.to_numpy(), 11), SUPPRESSED, "NaN"),
-        (SUPPRESSORS.assign(group=list("abababab")), SUPPRESSED, "'group'.*not real numbers"),
+        (SUPPRESSORS.assign(dose=[*"1234567", "?"]), SUPPRESSED, "'dose'.*not real.*category"),
+        (SUPPRESSORS.assign(dose=["0,5", "1,5"] * 4), SUPPRESSED, "'dose'.*not real numbers"),
+        (SUPPRESSORS.assign(group=[*"abababa", None]), SUPPRESSED, "'group'.*position 7"),
+        (SUPPRESSORS.assign(group=[*"abababa", " "]), SUPPRESSED, "'group'.*position 7"),
+        (SUPPRESSORS.assign(group="a"), SUPPRESSED, "'group'.*constant"),
+        (SUPPRESSORS.assign(name=[*"abcdefgh"]), SUPPRESSED, "'name'.*every row"),
         (SUPPRESSORS, [np.inf, *SUPPRESSED[1:]], "y has NaN or infinite"),
         (SUPPRESSORS, [1] * 8, "y is constant"),
         (SUPPRESSORS, SUPPRESSORS.x1 + 2, "exact linear function"),
@@ -240,8 +306,8 @@ def test_bad_data(X, y, message):
 
 
 def test_limits():
-    with pytest.raises(TooLargeError, match=r"51 predictors.*50"):
+    with pytest.raises(TooLargeError, match=r"51 predictors.*sizes= of at most \d"):
         best_subset(*regression(0, 51, n=100))
-    for options in ({"sizes": [4]}, {"criterion": "fia"}, {"search": "golden"}):
+    for options in ({"sizes": [4]}, {"criterion": "fia"}, {"search": "golden"}, {"always": "x4"}):
         with pytest.raises(ArgumentError):
             best_subset(SUPPRESSORS, SUPPRESSED, **options)
