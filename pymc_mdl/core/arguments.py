@@ -4,7 +4,10 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
-from pymc_mdl.core.errors import ArgumentError
+from pymc_mdl.core.errors import ArgumentError, TooLargeError
+
+MAX_COUNT = 10**7
+"""More data sets, draws or levels than this would only exhaust the memory."""
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -13,9 +16,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise ArgumentError(f"{name}={value!r} is not known. Use one of {listed}.")
 
 
-def check_count(name: str, value: object, minimum: int = 1) -> None:
+def check_count(name: str, value: object, minimum: int = 1, maximum: int = MAX_COUNT) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ArgumentError(f"{name}={value!r} is not valid. Pass an integer of {minimum} or more.")
+    if int(value) > maximum:
+        raise TooLargeError(f"{name} is past the limit of {maximum:,}. Pass a smaller number.")
 
 
 def check_tol(tol: object) -> None:

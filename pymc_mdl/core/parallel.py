@@ -9,6 +9,8 @@ from functools import lru_cache
 from pymc_mdl.core.arguments import check_count
 from pymc_mdl.core.packing import pack, pack_work, unpack_work
 
+MAX_CORES = 1024
+
 # PyTensor's settings are global and change while a graph is built, so threads must take turns.
 _TURN = threading.RLock()
 _unpacked = lru_cache(maxsize=1)(unpack_work)
@@ -16,7 +18,7 @@ _unpacked = lru_cache(maxsize=1)(unpack_work)
 
 def check_cores(cores: int | None) -> None:
     if cores is not None:
-        check_count("cores", cores)
+        check_count("cores", cores, maximum=MAX_CORES)
 
 
 def parallel_map[Item, Result](
