@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pymc_mdl.criteria.evidence import Evidence, evidence
     from pymc_mdl.criteria.fia import fia
     from pymc_mdl.criteria.fit import Fit, mle
+    from pymc_mdl.criteria.fractional import Fractional, fractional
     from pymc_mdl.criteria.loo.elpd import loo
     from pymc_mdl.criteria.nml.length import nml
     from pymc_mdl.criteria.volume import Volume, jeffreys_volume
@@ -31,6 +32,7 @@ _HOMES = {
     "recovery": "comparison.recovery",
     "evidence": "criteria.evidence",
     "fia": "criteria.fia",
+    "fractional": "criteria.fractional",
     "jeffreys_volume": "criteria.volume",
     "loo": "criteria.loo.elpd",
     "mle": "criteria.fit",
@@ -39,6 +41,7 @@ _HOMES = {
     "DescriptionLength": "criteria.description_length",
     "Evidence": "criteria.evidence",
     "Fit": "criteria.fit",
+    "Fractional": "criteria.fractional",
     "ParticipantTable": "comparison.participant_table",
     "Recovery": "comparison.recovery_result",
     "Region": "geometry.region",

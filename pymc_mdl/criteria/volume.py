@@ -7,14 +7,13 @@ complexity = (k/2) ln(N / 2π) + ln V
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.core.advice import instead
 from pymc_mdl.core.arguments import check_count, check_tol
-from pymc_mdl.core.errors import NotRegularError
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
@@ -23,7 +22,7 @@ from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.consistency import check_information
-from pymc_mdl.geometry.divergence import GROWTH, growth_in
+from pymc_mdl.geometry.divergence import GROWTH, Piloted, growth_in
 from pymc_mdl.geometry.measure import ALONE, MAX_WORK, counted_blocks, fewest_points
 from pymc_mdl.geometry.region import Region, describe_region
 from pymc_mdl.geometry.structure import Structure
@@ -33,8 +32,6 @@ from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
 DEFAULT_TOL = 0.01
-OVERLAP_WORK = 2000
-"""How many points of the volume cost as much as counting one point's copies."""
 STORED_DRAWS = 8192
 
 
@@ -126,7 +123,6 @@ def _integrate_all(
         own_seed = child_seed(seed, "volume", index)
         integrals.append(_integrate(block, own_seed, share, cores, max_work))
         variance_left -= integrals[-1].se ** 2
-        _check_fibres(integrals[-1].sample)
     total = add_up("The volume", integrals, tol, ALONE * (max_work < MAX_WORK))
     k, n = structure.k or 0, structure.trials
     region = describe_region(structure, math.prod(block.copies for block in counted))
@@ -146,55 +142,32 @@ def _integrate_all(
 
 
 def _integrate(
-    counted: Counted, seed: np.random.SeedSequence, tol: float, cores: int | None, max_work: float
+    counted: Counted[Piloted],
+    seed: np.random.SeedSequence,
+    tol: float,
+    cores: int | None,
+    max_work: float,
 ) -> Integral:
-    element, work = counted.element, counted.element.work
-    least = fewest_points(element)
-    most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / work / 2, least)
-    chunk = int(np.clip(4e7 / work, 32, 2**15))
-    proposal, tol = counted.piloted.proposal, tol / (1 if counted.overlap is None else 2**0.5)
-    is_open = not element.block.chart.bounded.all()
-    whole = integrate(
+    element, block = counted.element, counted.element.block
+    least, is_open = fewest_points(element), not block.chart.bounded.all()
+    most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / element.work / 2, least)
+    run = partial(
+        integrate,
         element,
-        proposal,
+        counted.piloted.proposal,
         seed,
-        tol=tol,
         least=least,
         most=int(most),
-        chunk=chunk,
+        chunk=element.chunk,
         cores=cores,
         is_open=is_open,
     )
-    check_information(element.block, whole.sample)
-    if is_open:
-        # What lies past the cube is about as much as its outer half holds.
-        beyond = growth_in(element.block.cube, whole.sample).max()
-        whole = replace(
-            whole,
-            se=math.hypot(whole.se, beyond),
-            heavy_tailed=whole.heavy_tailed or beyond > 2 * GROWTH,
-        )
-    if counted.overlap is None:
-        return whole
-    # Copies are counted at only as many points as their share of the volume calls for.
-    rng = generator(seed, "overlap")
-    parts: list[Sample] = []
-    effective = whole.sample.efficiency * len(whole.sample.signs)
-    while True:
-        parts.append(counted.overlap.thinned(whole.sample, 256 * 2 ** max(len(parts) - 1, 0), rng))
-        shares = np.exp((sample := Sample.joined(parts)).log_weights)
-        variance = (shares.var() + 0.25 / len(shares)) / shares.mean() ** 2
-        if variance / len(shares) < tol**2 or len(shares) > min(effective, most / OVERLAP_WORK):
-            se = math.hypot(whole.se, math.sqrt(variance * (1 / len(shares) + 1 / effective)))
-            return replace(whole, value=whole.value + sample.log_mean, se=se, sample=sample)
-
-
-def _check_fibres(sample: Sample) -> None:
-    if not sample.is_empty and sample.weights @ (sample.signs < 0) > 0.25:
-        raise NotRegularError(
-            "The parameters that trade off form closed or bent curves, so the volume of the "
-            "distributions is not known. Remove the redundancy. " + instead("NML", "evidence")
-        )
+    whole = counted.corrected(run, tol, most, generator(seed, "overlap"))
+    check_information(block, whole.sample)
+    # What lies past the cube is about as much as its outer half holds.
+    beyond = growth_in(block.cube, whole.sample).max() if is_open else 0
+    is_heavy = whole.heavy_tailed or beyond > 2 * GROWTH
+    return replace(whole, se=math.hypot(whole.se, beyond), heavy_tailed=is_heavy)
 
 
 def resample(

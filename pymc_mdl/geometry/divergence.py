@@ -25,8 +25,8 @@ GROWTH = 0.02
 """A volume diverges if the last doubling adds more than this share."""
 NEGLIGIBLE = 0.002
 """Open sides are followed further until it adds less than this."""
-FARTHEST = 1e6
-"""For a real side, in units of the information."""
+FARTHEST, WIDEST = 1e6, 8 * WIDE
+"""For a real side, in units of the information; and for the log of a positive one."""
 SMOOTH = 0.6
 """With a more efficient pilot, a better proposal is not worth a search."""
 PILOT_SEED = np.random.SeedSequence(0)
@@ -43,13 +43,16 @@ class Piloted:
     diverging: np.ndarray
     """The sides along which the volume is infinite."""
 
+    def to_box(self, v: np.ndarray) -> np.ndarray:
+        return self.block.cube.to_box(v)[0]
+
 
 def check_finite(found: Sequence[Piloted]) -> None:
     if names := [name for each in found for name in each.block.names(each.diverging)]:
         example = ", ".join(f'"{name}": (low, high)' for name in dict.fromkeys(names))
         raise InfiniteVolumeError(
             f"The volume is infinite. Pass bounds={{{example}}} with the values that you think "
-            f"possible, and keep any scale away from zero. {instead('evidence', 'LOO')}"
+            f"possible, and keep any scale away from zero. {instead('fractional', 'evidence', 'LOO')}"
         )
 
 
@@ -82,7 +85,7 @@ def piloted(block: Block, max_work: float) -> Piloted:
 def _widened(cube: Cube, growth: np.ndarray) -> Cube | None:
     """Sides of one kind widen together, since mass often lies on ridges between them."""
     reach, chart = cube.reach.copy(), cube.chart
-    for kind, factor, farthest in ((chart.real, 8, FARTHEST), (chart.half_line, 2, 8 * WIDE)):
+    for kind, factor, farthest in ((chart.real, 8, FARTHEST), (chart.half_line, 2, WIDEST)):
         if (growth[kind] > NEGLIGIBLE).any():
             reach[kind & (reach < farthest)] *= factor
     return replace(cube, reach=reach) if (reach > cube.reach).any() else None
@@ -96,7 +99,7 @@ def _central(cube: Cube) -> Proposal:
     v = sobol(chart.size, 1024, np.random.default_rng(0))
     x = chart.constrained(cube.centre[:, None] + np.sinh(1.2 * ndtri(v)).clip(-WIDE, WIDE))[0]
     v[~chart.bounded] = cube.from_box(x)[~chart.bounded]
-    return Proposal.fit(v, np.full(v.shape[1], 1 / v.shape[1]))
+    return Proposal(chart.size).refitted(v, np.full(v.shape[1], 1 / v.shape[1]))
 
 
 def thorough_proposal(found: Piloted) -> Proposal:

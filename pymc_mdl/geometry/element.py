@@ -17,6 +17,9 @@ class VolumeElement:
     block: Block
     copies: Callable[[np.ndarray], np.ndarray] | None = None
     """How many points of the region give the same distribution as each θ."""
+    centre: np.ndarray | float = 0.0
+    units: np.ndarray | float = 1.0
+    """Of the unconstrained sides, as columns. Redundant parameters are weighted near there."""
 
     @property
     def work(self) -> int:
@@ -25,6 +28,11 @@ class VolumeElement:
         return max(block.likelihood.information_cost * block.size, 100, 50 * block.size) * (
             1 + block.size - block.rank
         )
+
+    @property
+    def chunk(self) -> int:
+        """How many points make one job."""
+        return int(np.clip(4e7 / self.work, 32, 2**15))
 
     def __call__(self, proposal: Proposal, v: np.ndarray, seed: object) -> tuple[np.ndarray, ...]:
         x, slope = self.block.cube.to_box(v)
@@ -61,19 +69,19 @@ class VolumeElement:
         count = max(10**6 // block.likelihood.information_cost // block.size, 8)
         spread = block.pool[:, block.pool.shape[1] // 2 :]
         x = np.hstack([block.typical[:, :1], spread[:, :: -(-spread.shape[1] // count)]])
-        factor = self._factor_at(block.chart.unconstrained(x))
+        factor = self._factor_at((block.chart.unconstrained(x) - self.centre) / self.units)
         factor = factor[:, :, np.isfinite(factor).all((0, 1))]
         regular = singular_values(factor)[:, block.rank - 1] > 1e-4
         regular[0] = True
         return Fibres.survey(factor[:, :, regular], block.rank)
 
     def _factor_at(self, s: np.ndarray) -> np.ndarray:
-        x, slope = self.block.chart.constrained(s)
-        return self.block.factor(x)[0] * slope
+        x, slope = self.block.chart.constrained(self.centre + self.units * s)
+        return self.block.factor(x)[0] * slope * self.units
 
     def _across_fibres(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         s = self.block.chart.unconstrained(x)
-        slope = self.block.chart.constrained(s)[1]
+        slope, s = self.block.chart.constrained(s)[1] * self.units, (s - self.centre) / self.units
         factor, inside = self.block.factor(x)
         log_density, signs = self.fibres.log_density(self._factor_at, factor * slope, s)
         return np.where(inside, log_density - np.log(slope).sum(0), -np.inf), signs

@@ -33,18 +33,22 @@ def _check_regular(structure: Structure) -> None:
         if has_free_components(structure.description, observed):
             raise NotRegularError(
                 f"{observed.name!r} is a mixture with free components, whose information is "
-                f"singular where they coincide, so FIA does not hold. {REMEDY}"
+                f"singular where they coincide, so Jeffreys' volume does not describe it. {REMEDY}"
             )
 
 
-def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
-    if (reason := block.likelihood.missing_information) is not None:
-        raise reason
+def check_coupled(block: Block) -> None:
     if block.size > MAX_COUPLED:
         raise TooLargeError(
             f"{block.size} parameters depend on each other, past the limit of {MAX_COUPLED} for "
             f"the volume. {REMEDY}"
         )
+
+
+def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
+    if (reason := block.likelihood.missing_information) is not None:
+        raise reason
+    check_coupled(block)
     element = VolumeElement(block)
     needed = (2 * pilot_size(block) + fewest_points(element)) * element.work
     if max_work < min(needed, MAX_WORK):
@@ -52,7 +56,7 @@ def piloted_block(structure: Structure, block: Block, max_work: float) -> Pilote
     return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
 
 
-def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
+def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted[Piloted]]:
     """Each block with its distributions counted once, for a model whose volume is finite."""
     check_regular(structure)
     found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
@@ -61,8 +65,9 @@ def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Cou
     effective = [x.pilot.efficiency * max_work / VolumeElement(x.block).work for x in found]
     if max_work < MAX_WORK and 0 < min(effective, default=0) < 100:
         raise TooLargeError(TOO_LONG)
+    pilot = partial(piloted, max_work=max_work / 3)
     return [
-        structure.remembered(("counted", each), partial(counted_once, each, max_work / 3))
+        structure.remembered(("counted", each), partial(counted_once, each, pilot))
         for each in found
     ]
 

@@ -86,6 +86,16 @@ class Structure:
         """BIC's N: scalar values, or trials."""
         return self._counted(by_value=True)
 
+    @cached_property
+    def units(self) -> int:
+        """The fractional code's N: trials, or cells and rows, or the values of a single series."""
+        total = self.likelihood.trials
+        seen = {each.variable.name: each.seen for each in observations_of(self.description)}
+        for component in self.likelihood.densities:
+            if len(component.grouping.members) == 1:
+                total += int(seen[component.term.name].sum()) - 1
+        return total
+
     def _counted(self, by_value: bool) -> int:
         counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
         total = sum(component.totals.sum() for component in counts)

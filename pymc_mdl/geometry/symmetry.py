@@ -1,7 +1,9 @@
 """Makes each distribution count once, however many separate parameter points give it."""
 
 import itertools
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError
 from pymc_mdl.geometry.affine import (
     MAX_COPIES,
+    Map,
     affine_map,
     group_of,
     in_region,
@@ -20,33 +23,77 @@ from pymc_mdl.geometry.affine import (
     takes,
 )
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import Piloted, piloted
 from pymc_mdl.geometry.element import VolumeElement
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.survey import within
 from pymc_mdl.geometry.twins import (
     CountedByFitting,
+    Spread,
     copies_refusal,
     find_twins,
     spread_points,
 )
+from pymc_mdl.numerics.integrate.importance import Sample
+from pymc_mdl.numerics.integrate.integration import Integral
+
+OVERLAP_WORK = 2000
+"""How many points of an integral cost as much as counting one point's copies."""
+MOST_IMAGES = 64
 
 
-@dataclass(frozen=True)
-class Counted:
+@dataclass(frozen=True, eq=False)
+class Counted[P: Spread]:
     """A block in which every distribution counts once."""
 
-    piloted: Piloted
+    piloted: P
     element: VolumeElement
     copies: int
     """The most copies of one distribution that were found."""
     overlap: CountedByFitting | None = None
     """Irregular copies, which `element` leaves in because they are costly to count."""
+    group: Sequence[Map] = ()
+
+    def images(self, s: np.ndarray) -> np.ndarray:
+        """Unconstrained points, and then their copies in the region."""
+        if len(self.group) > MOST_IMAGES:
+            raise copies_refusal(f"in more than {MOST_IMAGES} copies")
+        block, chart = self.element.block, self.element.block.chart
+        own = block.place(chart.constrained(s)[0]).theta[chart.positions]
+        others = np.hstack([own[:, :0], *(mapped(m, own) for m in self.group[1:])])
+        x = chart.locate(chart.embed(others[:, in_region(block, others)]))
+        return np.hstack([s, chart.unconstrained(x)])
+
+    def corrected(
+        self, integrate: Callable[..., Integral], tol: float, most: float, rng: np.random.Generator
+    ) -> Integral:
+        """The integral of `element` to `tol`, less any irregular copies.
+
+        They are counted at only as many points as their share calls for.
+        """
+        tol /= 1 if self.overlap is None else 2**0.5
+        whole = integrate(tol=tol)
+        if not whole.sample.is_empty and whole.sample.weights @ (whole.sample.signs < 0) > 0.25:
+            raise NotRegularError(
+                "The parameters that trade off form closed or bent curves, so the volume of the "
+                "distributions is not known. Remove the redundancy. " + instead("NML", "evidence")
+            )
+        if self.overlap is None:
+            return whole
+        parts: list[Sample] = []
+        effective = whole.sample.efficiency * len(whole.sample.signs)
+        while True:
+            parts.append(self.overlap.thinned(whole.sample, 256 * 2 ** max(len(parts) - 1, 0), rng))
+            shares = np.exp((sample := Sample.joined(parts)).log_weights)
+            variance = (shares.var() + 0.25 / len(shares)) / shares.mean() ** 2
+            if variance / len(shares) < tol**2 or len(shares) > min(effective, most / OVERLAP_WORK):
+                se = math.hypot(whole.se, math.sqrt(variance * (1 / len(shares) + 1 / effective)))
+                return replace(whole, value=whole.value + sample.log_mean, se=se, sample=sample)
 
 
-def counted_once(found: Piloted, max_work: float) -> Counted:
+def counted_once[P: Spread](found: P, pilot: Callable[[Block], P]) -> Counted[P]:
+    """`pilot` made `found`, and makes its like for a part of the region."""
     if found.block.rank < found.block.size:
-        return _without_reflections(found, max_work)
+        return _without_reflections(found, pilot)
     block = found.block
     pairs = find_twins(Fitter(block), spread_points(found))
     maps = [m for m in plain_candidates(block) if is_symmetry(block, m)]
@@ -55,14 +102,14 @@ def counted_once(found: Piloted, max_work: float) -> Counted:
         if not any(takes(m, first, second) for m in group):
             candidate = affine_map(block, first, second)
             if not is_symmetry(block, candidate):
-                return Counted(found, VolumeElement(block), 2, CountedByFitting(block))
+                return Counted(found, VolumeElement(block), 2, CountedByFitting(found))
             maps.append(candidate)
             group = group_of(block, maps)
     copies = orbit_counter(block, group) if len(group) > 1 else None
-    return Counted(found, VolumeElement(block, copies), len(group))
+    return Counted(found, VolumeElement(block, copies), len(group), group=list(group))
 
 
-def _without_reflections(found: Piloted, max_work: float) -> Counted:
+def _without_reflections[P: Spread](found: P, pilot: Callable[[Block], P]) -> Counted[P]:
     """With redundant parameters, a reflection is removed by keeping one half of the region."""
     block, copies = found.block, 1
     if block.indicators:
@@ -75,7 +122,7 @@ def _without_reflections(found: Piloted, max_work: float) -> Counted:
         if copies > MAX_COPIES:
             raise copies_refusal(f"in more than {MAX_COPIES} copies")
     if copies > 1:
-        found = piloted(block, max_work)
+        found = pilot(block)
     element = VolumeElement(block)
     if not element.fibres.steady:
         raise NotRegularError(

@@ -1,17 +1,30 @@
 """Searches for twins: separate parameter points that give one distribution."""
 
+from typing import Protocol
+
 import numpy as np
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import Piloted
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.likelihood.likelihood import Data
 from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.optimise.maximise import Maxima
 
 STARTS = 4
+
+
+class Spread(Protocol):
+    """A block, and weighted points that are spread as the mass of some integral over it is."""
+
+    @property
+    def block(self) -> Block: ...
+
+    @property
+    def pilot(self) -> Sample: ...
+
+    def to_box(self, points: np.ndarray, /) -> np.ndarray: ...
 
 
 def copies_refusal(cause: str) -> NotRegularError:
@@ -21,14 +34,14 @@ def copies_refusal(cause: str) -> NotRegularError:
     )
 
 
-def spread_points(found: Piloted) -> np.ndarray:
-    """Box points spread as the volume is, so that a partial overlap is met in proportion."""
+def spread_points(found: Spread) -> np.ndarray:
+    """Box points spread as the mass is, so that a partial overlap is met in proportion."""
     block, sample = found.block, found.pilot
     count = int(
         np.clip(8000 / (block.likelihood.cost * block.size), 4, 32 if block.size > 2 else 128)
     )
     chosen = np.searchsorted(sample.weights.cumsum(), (np.arange(count) + 0.5) / count)
-    return block.cube.to_box(sample.points[:, chosen])[0]
+    return found.to_box(sample.points[:, chosen])
 
 
 def data_at(block: Block, x: np.ndarray) -> Data:
@@ -82,15 +95,15 @@ def find_twins(fitter: Fitter, targets: np.ndarray) -> list[tuple[np.ndarray, np
 class CountedByFitting:
     """Counts the copies of each point by fitting its expected data from many starts."""
 
-    def __init__(self, block: Block) -> None:
-        if block.likelihood.counts is None or block.size > 6:
+    def __init__(self, found: Spread) -> None:
+        if found.block.likelihood.counts is None or found.block.size > 6:
             raise copies_refusal("and not by a sign flip, a shift or a permutation")
-        self.fitter = Fitter(block)
+        self.fitter, self.to_box = Fitter(found.block), found.to_box
 
     def thinned(self, sample: Sample, count: int, rng: np.random.Generator) -> Sample:
         """`count` of the points, drawn by their weights and then weighted by 1 / copies."""
         points = sample.points[:, sample.resampled(count, rng)]
-        copies = self._copies(self.fitter.block.cube.to_box(points)[0])
+        copies = self._copies(self.to_box(points))
         return Sample(points, -np.log(copies), np.ones(count))
 
     def _copies(self, x: np.ndarray) -> np.ndarray:

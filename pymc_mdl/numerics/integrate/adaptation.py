@@ -4,8 +4,13 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from pymc_mdl.core.seeds import child_seed
-from pymc_mdl.numerics.integrate.importance import Sample, Weigh, draw_sample, efficiency_of
-from pymc_mdl.numerics.integrate.proposal import Proposal
+from pymc_mdl.numerics.integrate.importance import (
+    Adaptive,
+    Sample,
+    Weigh,
+    draw_sample,
+    efficiency_of,
+)
 
 POOLED = 4
 """How many of the latest samples a refit rests on."""
@@ -22,15 +27,15 @@ def _tempered(log_weights: np.ndarray, least: float) -> tuple[np.ndarray, bool]:
     return softmax(power * log_weights), bool(power < 1)
 
 
-def adapt(
+def adapt[P: Adaptive](
     weigh: Weigh,
-    proposal: Proposal,
+    proposal: P,
     seed: np.random.SeedSequence,
     size: int,
     rounds: int = 25,
-) -> tuple[Proposal, Sample]:
+) -> tuple[P, Sample]:
     """Refit the proposal until it stops improving. Returns the best one and its last sample."""
-    best: tuple[Proposal, Sample] | None = None
+    best: tuple[P, Sample] | None = None
     idle = 0
     for index in range(rounds):
         sample = draw_sample(weigh, proposal, child_seed(seed, index), size)
@@ -48,12 +53,12 @@ def adapt(
             best = proposal, sample
         if sample.efficiency > 0.7 or idle > (4 if flattened else 0):
             break
-        proposal = Proposal.fit(sample.points, weights, spiky=not flattened)
+        proposal = proposal.refitted(sample.points, weights, not flattened)
     assert best is not None
     return best
 
 
-class Pool:
+class Pool[P: Adaptive]:
     """The latest samples as one, weighted against the mixture of their proposals.
 
     A rare heavy weight then stays in view while later proposals learn to cover it (Cornuet and
@@ -61,12 +66,12 @@ class Pool:
     """
 
     def __init__(self) -> None:
-        self.proposals: list[Proposal] = []
+        self.proposals: list[P] = []
         self.samples: list[Sample] = []
         self.densities: list[list[np.ndarray]] = []
         """The log density of each proposal at each sample."""
 
-    def add(self, proposal: Proposal, sample: Sample) -> None:
+    def add(self, proposal: P, sample: Sample) -> None:
         kept = slice(1 - POOLED, None)
         older = zip(self.proposals[kept], self.densities[kept], strict=True)
         self.densities = [[*row[kept], q.log_density(sample.points)] for q, row in older]
@@ -74,14 +79,14 @@ class Pool:
         self.samples = [*self.samples[kept], sample]
         self.densities.append([proposal.log_density(each.points) for each in self.samples])
 
-    def _refit(self) -> tuple[Proposal, float]:
+    def _refit(self) -> tuple[P, float]:
         """A new proposal, and by what factor it promises to divide the latest one's variance."""
         points = np.hstack([sample.points for sample in self.samples])
         counts = np.array([[len(sample.usable)] for sample in self.samples])
         densities = np.block(self.densities).reshape(len(counts), -1)
         integrand = np.hstack([s.usable + self.densities[i][i] for i, s in enumerate(self.samples)])
         log_weights = integrand - np.logaddexp.reduce(densities + np.log(counts))
-        proposal = Proposal.fit(points, _tempered(log_weights, 0.005)[0], spiky=True)
+        proposal = self.proposals[-1].refitted(points, _tempered(log_weights, 0.005)[0], True)
         squares = integrand + log_weights - 2 * logsumexp(log_weights)
         before, after = (
             np.expm1(np.clip(logsumexp(squares - density), 0.01, 700))
@@ -89,7 +94,7 @@ class Pool:
         )
         return proposal, before / after
 
-    def improved(self, weigh: Weigh, seed: np.random.SeedSequence, size: int) -> Proposal | None:
+    def improved(self, weigh: Weigh, seed: np.random.SeedSequence, size: int) -> P | None:
         """Refit and sample anew for as long as that pays. None if it does not pay at all."""
         best = None
         for index in range(POOLED):

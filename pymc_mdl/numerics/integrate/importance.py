@@ -1,18 +1,33 @@
-"""Weighted points of the unit cube, drawn from a proposal."""
+"""Weighted points, drawn from a proposal."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from pymc_mdl.core.seeds import generator
-from pymc_mdl.numerics.integrate.proposal import Proposal
 from pymc_mdl.numerics.sobol import sobol
 from pymc_mdl.numerics.tails import HEAVY_TAIL, pareto_k
 
-type Weigh = Callable[[Proposal, np.ndarray, np.random.SeedSequence], tuple[np.ndarray, ...]]
-"""From (proposal, cube points, seed) to ln |integrand| and its sign. NaN marks a failed point."""
+type Weigh = Callable[[Any, np.ndarray, np.random.SeedSequence], tuple[np.ndarray, ...]]
+"""From (proposal, points, seed) to ln |integrand| and its sign. NaN marks a failed point."""
+
+
+class Adaptive(Protocol):
+    """A proposal that can learn from weighted points."""
+
+    @property
+    def dimension(self) -> int: ...
+
+    def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points and their log density, from `dimension + 1` rows of uniform numbers."""
+
+    def log_density(self, points: np.ndarray, /) -> np.ndarray: ...
+
+    def refitted(self, points: np.ndarray, weights: np.ndarray, spiky: bool, /) -> Self:
+        """`weights` sum to one. `spiky` aims at the least variance, and not at the mass itself."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,15 @@ class Sample:
         return float(np.exp(imputed - logsumexp(self.usable)))
 
 
+def thinned(weights: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which points to keep and their new weights. Light ones stand in for their like."""
+    light = 1 / most if len(weights) > most else 1e-6 / len(weights)
+    passed = np.floor(np.minimum(weights / light, 1).cumsum())
+    chosen = np.flatnonzero(np.diff(passed, prepend=0))
+    kept = np.maximum(weights[chosen], light)
+    return chosen, kept / kept.sum()
+
+
 def is_heavy(largest_share: float, shape: float) -> bool:
     """Whether a heavy tail exists and holds enough weight to matter."""
     return bool(largest_share > 0.01 and shape > HEAVY_TAIL)
@@ -81,7 +105,7 @@ def efficiency_of(log_weights: np.ndarray) -> float:
 
 
 def weighted(
-    weigh: Weigh, proposal: Proposal, uniform: np.ndarray, seed: np.random.SeedSequence
+    weigh: Weigh, proposal: Adaptive, uniform: np.ndarray, seed: np.random.SeedSequence
 ) -> Sample:
     points, log_density = proposal.draw(uniform)
     log_integrand, signs = weigh(proposal, points, seed)
@@ -89,7 +113,7 @@ def weighted(
 
 
 def draw_sample(
-    weigh: Weigh, proposal: Proposal, seed: np.random.SeedSequence, size: int
+    weigh: Weigh, proposal: Adaptive, seed: np.random.SeedSequence, size: int
 ) -> Sample:
     uniform = sobol(proposal.dimension + 1, size, generator(seed, "points"))
     return weighted(weigh, proposal, uniform, seed)

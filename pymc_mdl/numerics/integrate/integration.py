@@ -9,8 +9,7 @@ import numpy as np
 from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.numerics.integrate.adaptation import Pool
-from pymc_mdl.numerics.integrate.importance import Sample, Weigh, is_heavy, weighted
-from pymc_mdl.numerics.integrate.proposal import Proposal
+from pymc_mdl.numerics.integrate.importance import Adaptive, Sample, Weigh, is_heavy, weighted
 from pymc_mdl.numerics.sobol import SobolSequence, digital_shifts, to_unit
 from pymc_mdl.numerics.tails import pareto_k
 
@@ -42,7 +41,7 @@ class Integral:
 
 def integrate(
     weigh: Weigh,
-    proposal: Proposal,
+    proposal: Adaptive,
     seed: np.random.SeedSequence,
     *,
     tol: float,
@@ -75,7 +74,7 @@ def integrate(
 
 def _doublings(
     weigh: Weigh,
-    proposal: Proposal,
+    proposal: Adaptive,
     seed: np.random.SeedSequence,
     least: int,
     chunk: int,
@@ -137,7 +136,7 @@ def _largest(log_weights: np.ndarray, count: int = 8192) -> np.ndarray:
 
 def _run_job(
     weigh: Weigh,
-    proposal: Proposal,
+    proposal: Adaptive,
     shifts: np.ndarray,
     seed: np.random.SeedSequence,
     record: float,

@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
+from pymc_mdl.numerics.integrate.importance import thinned
+
 BINS = 32
 COPULA_POINTS = 16_384
 INDEPENDENT, WIDE = 0.1, 0.12
@@ -147,9 +149,7 @@ class Proposal:
     def _log_copula(self, z: np.ndarray) -> np.ndarray:
         return logsumexp([c.log_density(z) for c in self.copula], axis=0) + (z**2).sum(0) / 2
 
-    @classmethod
-    def fit(cls, v: np.ndarray, weights: np.ndarray, spiky: bool = False) -> "Proposal":
-        """`weights` sum to one. `spiky` aims at the least variance, and not at the mass itself."""
+    def refitted(self, v: np.ndarray, weights: np.ndarray, spiky: bool = False) -> "Proposal":
         dimension, effective = len(v), 1 / (weights @ weights)
         pieces = int(np.clip(np.sqrt(effective / dimension), 12 if spiky else 4, 24))
         margins = []
@@ -159,20 +159,11 @@ class Proposal:
             own = weights[kept][order]
             own = _root_mean_squares(own) if spiky else own
             margins.append(Margin.fit(row[order], own, pieces, dimension))
-        fitted = cls(dimension, tuple(margins))
+        fitted = Proposal(dimension, tuple(margins))
         if dimension == 1:
             return fitted
-        chosen, weights = _thinned(weights)
-        return cls(dimension, fitted.margins, _fit_copula(fitted.scores(v[:, chosen]), weights))
-
-
-def _thinned(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which points to keep and their new weights. Light ones stand in for their like."""
-    light = 1 / COPULA_POINTS if len(weights) > COPULA_POINTS else 1e-6 / len(weights)
-    passed = np.floor(np.minimum(weights / light, 1).cumsum())
-    chosen = np.flatnonzero(np.diff(passed, prepend=0))
-    kept = np.maximum(weights[chosen], light)
-    return chosen, kept / kept.sum()
+        chosen, weights = thinned(weights, COPULA_POINTS)
+        return replace(fitted, copula=_fit_copula(fitted.scores(v[:, chosen]), weights))
 
 
 def _root_mean_squares(weights: np.ndarray) -> np.ndarray:

@@ -54,7 +54,13 @@ class Problems:
         return np.minimum(np.maximum(x, self.lower + margin), self.upper - margin)
 
 
-def maximise(problems: Problems, start: np.ndarray, tolerance: float, rivals: int = 1) -> Maxima:
+def maximise(
+    problems: Problems,
+    start: np.ndarray,
+    tolerance: float,
+    rivals: int = 1,
+    iterations: int = MAX_ITERATIONS,
+) -> Maxima:
     """Climb from each column of `start` until a step gains less than `tolerance`.
 
     Each run of `rivals` columns climbs one function, and one that meets a better one follows it.
@@ -64,7 +70,7 @@ def maximise(problems: Problems, start: np.ndarray, tolerance: float, rivals: in
     live, x, length = np.arange(count), result.x.copy(), np.ones(count)
     old, older, followed = x, x, np.arange(count)
     with np.errstate(all="ignore"):
-        for iteration in range(MAX_ITERATIONS):
+        for iteration in range(iterations):
             value, gradient, metric = problems.derivatives(x, live)
             broken = ~np.isfinite(value + gradient.sum(0) + np.einsum("iip->p", metric))
             if broken.any():

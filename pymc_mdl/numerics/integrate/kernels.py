@@ -1,0 +1,179 @@
+"""A proposal for a peaked density on the whole space: a mixture of Student t kernels.
+
+Each kernel starts with the shape that the target's own metric gives at its centre, so kernels
+follow funnels and bent ridges without any draws to learn from. Weighted draws then correct the
+shapes by EM (Cappé and others 2008), and new kernels go where the weights are heaviest (Raftery
+and Bao 2010). Points lie along the last axis.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.special import gammaincinv, logsumexp, ndtri, softmax
+
+from pymc_mdl.numerics.integrate.importance import thinned
+from pymc_mdl.numerics.optimise.cliffs import within_cliffs
+from pymc_mdl.numerics.student import log_student
+
+DEGREES = (3, 5, 10, 30)
+EVEN = 0.15
+"""The share of the draws that goes to the kernels almost regardless of their masses."""
+NEGLIGIBLE = 1e-8
+MOST_KERNELS = 192
+FITTED_POINTS = 8192
+NEEDED = 1e-3
+"""A kernel is added if its mass would otherwise add this much to the weights' relative variance."""
+
+
+class Peaked(Protocol):
+    def log_density(self, s: np.ndarray) -> np.ndarray: ...
+
+    def axes(self, s: np.ndarray) -> np.ndarray:
+        """(point, coordinate, axis): conjugate steps of about one standard deviation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    target: Peaked
+    growth: int
+    """How many kernels a refit may add."""
+    centres: np.ndarray
+    """(kernel, coordinate, 1)."""
+    axes: np.ndarray
+    masses: np.ndarray
+    degrees: float = DEGREES[1]
+
+    @classmethod
+    def around(
+        cls, target: Peaked, peaks: np.ndarray, others: np.ndarray, growth: int
+    ) -> "Kernels":
+        """A kernel at each peak, and at those `others` whose mass the first would not cover."""
+        centres, axes = _honest(target, peaks, target.axes(peaks))
+        own = _log_masses(target, peaks, axes)
+        found = cls(target, growth, centres, axes, softmax(own))
+        if not others.size:
+            return found
+        axes = target.axes(others)
+        masses = np.exp(np.minimum(_log_masses(target, others, axes) - logsumexp(own), 0))
+        return found._extended(others, axes, masses, 4 * growth)
+
+    @property
+    def dimension(self) -> int:
+        """The coordinates, and a kernel's radius."""
+        return self.centres.shape[1] + 1
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        flattened = self.masses**0.25
+        return (1 - EVEN) * self.masses / self.masses.sum() + EVEN * flattened / flattened.sum()
+
+    @cached_property
+    def _inverses(self) -> np.ndarray:
+        return np.linalg.inv(self.axes)
+
+    def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points and their log density, from `dimension + 1` rows of uniform numbers."""
+        chosen = np.searchsorted(self.shares.cumsum()[:-1], uniform[0])
+        radius = np.sqrt(self.degrees / 2 / gammaincinv(self.degrees / 2, uniform[1]))
+        s = ndtri(uniform[2:]) * radius
+        for kernel in np.unique(chosen):
+            own = chosen == kernel
+            s[:, own] = self.centres[kernel] + self.axes[kernel] @ s[:, own]
+        return s, self.log_density(s)
+
+    def log_density(self, s: np.ndarray) -> np.ndarray:
+        chunks = np.array_split(s, -(-s.size * len(self.masses) // 2**18), axis=1)
+        return np.hstack([logsumexp(self._log_parts(self._whitened(c)), axis=0) for c in chunks])
+
+    def _whitened(self, s: np.ndarray) -> np.ndarray:
+        return (self._inverses @ (s - self.centres)).clip(-1e100, 1e100)
+
+    def _log_parts(self, z: np.ndarray) -> np.ndarray:
+        heights = np.log(self.shares) - np.linalg.slogdet(self.axes)[1]
+        return heights[:, None] + log_student(z.swapaxes(0, 1), self.degrees)
+
+    def refitted(self, points: np.ndarray, weights: np.ndarray, spiky: bool = False) -> "Kernels":
+        """`weights` sum to one."""
+        kept, own = thinned(weights, FITTED_POINTS)
+        fitted = self._stepped(points[:, kept], own)._stepped(points[:, kept], own)
+        # A heavy weight that the refit explains needs no kernel of its own.
+        heaviest = np.argsort(-weights)[: 2 * self.growth]
+        heavy = points[:, heaviest]
+        left = np.exp(np.minimum(self.log_density(heavy) - fitted.log_density(heavy), 0))
+        is_heavy = weights[heaviest] * left > max(3 * weights @ weights, 4 / len(weights))
+        if not is_heavy.any():
+            return fitted
+        heavy = heavy[:, is_heavy]
+        return fitted._extended(
+            heavy, self.target.axes(heavy), weights[heaviest[is_heavy]], self.growth, False
+        )
+
+    def _stepped(self, points: np.ndarray, weights: np.ndarray) -> "Kernels":
+        """One step of EM, in which a shape changes only by more than its own noise."""
+        z = self._whitened(points)
+        trials = [replace(self, degrees=degrees) for degrees in DEGREES]
+        parts = [trial._log_parts(z) for trial in trials]
+        # The tails are kept a step heavier than fits best.
+        best = int(np.argmax([logsumexp(part, axis=0) @ weights for part in parts]))
+        own, size = softmax(parts[best], axis=0) * weights + 1e-150, len(points)
+        masses = own.sum(1)
+        own /= masses[:, None]
+        counts = (1 / (own**2).sum(1))[:, None, None]
+        degrees = DEGREES[best]
+        pulls = (own * (degrees + size) / (degrees + (z**2).sum(1)))[:, None]
+        shifts = (pulls * z).sum(2, keepdims=True) / (pulls.sum(2, keepdims=True) + 1e-300)
+        shifts *= _trusted((shifts**2).sum(1, keepdims=True), size / counts) * counts / (counts + 2)
+        z = z - shifts
+        spreads = (pulls * z) @ z.swapaxes(1, 2)
+        level = np.einsum("kii->k", spreads)[:, None, None] / size + 1e-6
+        shapes = spreads / level - np.eye(size)
+        signal = (shapes**2).sum((1, 2), keepdims=True)
+        shapes *= _trusted(signal, size**2 / counts) * counts / (counts + size)
+        roots = np.linalg.cholesky(shapes + np.eye(size)) * level ** (counts / (counts + 4) / 2)
+        # A kernel that got few draws keeps some of its mass, since they may have been unlucky.
+        masses = np.maximum(masses, 0.1 * self.masses)
+        kept = np.argsort(-masses)[: min((masses > NEGLIGIBLE).sum(), MOST_KERNELS)]
+        centres, axes = self.centres + self.axes @ shifts, self.axes @ roots
+        return Kernels(self.target, self.growth, centres[kept], axes[kept], masses[kept], degrees)
+
+    def _extended(
+        self, points: np.ndarray, axes: np.ndarray, masses: np.ndarray, most: int, test: bool = True
+    ) -> "Kernels":
+        """With kernels at up to `most` of the points, whose `masses` are shares of the whole."""
+        chosen = np.arange(len(masses))
+        if test:
+            z = np.random.default_rng(0).normal(size=(len(points), 16))
+            trials = (points.T[..., None] + axes @ z).swapaxes(0, 1).reshape(len(points), -1)
+            own = log_student(z, self.degrees) - np.linalg.slogdet(axes)[1][:, None]
+            gaps = (own - self.log_density(trials).reshape(own.shape)).mean(1)
+            needs = 2 * np.log(masses + 1e-300) + gaps
+            chosen = np.argsort(-needs)[: ((needs > np.log(NEEDED)) & (masses > NEGLIGIBLE)).sum()]
+        if not (chosen := chosen[:most]).size:
+            return self
+        centres, axes = _honest(self.target, points[:, chosen], axes[chosen])
+        return replace(
+            self,
+            centres=np.concatenate([self.centres, centres]),
+            axes=np.concatenate([self.axes, axes]),
+            masses=np.append(self.masses, masses[chosen] / max(1, 2 * masses[chosen].sum())),
+        )
+
+
+def _trusted(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """James and Stein's factor for an estimate of that square, and that expected square error."""
+    return np.maximum(1 - noise / (signal + 1e-300), 0)
+
+
+def _honest(target: Peaked, points: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and axes, drawn in where a ridge bends away from its tangent or ends at a wall."""
+    centres, factors = within_cliffs(
+        lambda s, _: target.log_density(s), points, axes.transpose(1, 2, 0)
+    )
+    return centres.T[..., None], axes * factors.T[:, None]
+
+
+def _log_masses(target: Peaked, points: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Laplace's, up to a constant."""
+    return np.fmax(target.log_density(points), -1e300) + np.linalg.slogdet(axes)[1]
