@@ -10,8 +10,8 @@ from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.geometry.analysis import Analysis, BlockFit
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import PILOT_SEED
-from pymc_mdl.geometry.edges import Edges, check_converges, follow_edges
+from pymc_mdl.geometry.divergence import GROWTH, PILOT_SEED
+from pymc_mdl.geometry.edges import Edges, improper
 from pymc_mdl.geometry.element import VolumeElement
 from pymc_mdl.geometry.measure import check_coupled
 from pymc_mdl.geometry.peaks import TemperedPilot, centred, maxima, piloted_around
@@ -19,9 +19,11 @@ from pymc_mdl.geometry.symmetry import Counted, counted_once
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
-MAX_WORK, TABLE_WORK = 8e9, 1e9
+MAX_WORK, TABLE_WORK = 4e9, 6e8
 """Points times Jacobian entries at the default `tol`: about a minute, and some seconds."""
-FEWEST_POINTS = 2000
+KERNEL_WORK = 600
+"""What the proposal itself costs a point."""
+FEWEST_POINTS = 2048
 ALONE = "Call mdl.fractional on the model, with the table's fraction."
 
 
@@ -31,7 +33,7 @@ def tempered_integrals(
     """Those at 1, those at b, and the most copies of one distribution."""
     structure = analysis.structure
     blocks = [pair for pair in zip(structure.blocks, analysis.fits, strict=True) if pair[0].rank]
-    work = sum(VolumeElement(block).work for block, _ in blocks)
+    work = sum(VolumeElement(block).work + KERNEL_WORK for block, _ in blocks)
     if work * 2 * FEWEST_POINTS > max_work and max_work < MAX_WORK:
         raise TooLargeError(f"The fractional code would take too long for a table. {ALONE}")
     points = int(max(max_work * max(1, 0.01 / tol) ** 0.5 / max(work, 1) / 2, FEWEST_POINTS))
@@ -54,7 +56,8 @@ class _Pair:
 
     counted: Counted[TemperedPilot]
     tops: np.ndarray
-    edges: Edges
+    beyond: float
+    """The share of the tempered mass that lies past the range of floats."""
     best: float
     """The block's largest log likelihood, less the part that has no θ."""
     points: int
@@ -71,12 +74,14 @@ class _Pair:
             known = block.chart.locate(theta)[:, block.chart.contains(theta)]
             tops = maxima(block, data, block.chart.unconstrained(known))
             target, peaks = centred(Tempered(VolumeElement(block), data, b), tops)
-            edges = follow_edges(target, peaks[:, :1])
-            found.append((tops, edges))
+            edges = Edges(target, peaks[:, :1])
             # Finitely many outcomes have a finite volume, and L is at most 1.
-            if not analysis.structure.has_finite_outcomes:
-                check_converges(block, edges)
-            return piloted_around(target, peaks, edges.ridges, points, PILOT_SEED)
+            is_open = not analysis.structure.has_finite_outcomes
+            found.append((tops, edges.beyond() if is_open else 0))
+            piloted = piloted_around(target, peaks, edges.ridges, points, PILOT_SEED)
+            if is_open and (causes := target.growth_in(piloted.pilot) > GROWTH).any():
+                raise improper(block, causes)
+            return piloted
 
         counted = counted_once(pilot(block), pilot)
         best = float(block.likelihood.value(fit.theta[:, None], data)[0])
@@ -93,7 +98,7 @@ class _Pair:
             tops = maxima(block, found.target.data, np.hstack([tops, wide]))
         if not is_piloted or len(counted.group) > 1:
             target, peaks = centred(Tempered(counted.element, found.target.data, power), tops)
-            peaks, tails = (counted.images(s) for s in (peaks, self.edges.ridges))
+            peaks, tails = (counted.images(s) for s in (peaks, Edges(target, peaks[:, :1]).ridges))
             found = piloted_around(target, peaks, tails, self.points, child_seed(seed, "pilot"))
         run = partial(
             integrate,
@@ -106,10 +111,7 @@ class _Pair:
             cores=cores,
         )
         whole = counted.corrected(run, tol, self.points, generator(seed, "overlap"))
-        lower, upper = found.target.ranges[0]
-        s = whole.sample.points
-        beyond = (((s < lower) | (s > upper)) @ whole.sample.weights).max()
-        beyond += self.edges.beyond.sum() * is_piloted
+        beyond = found.target.growth_in(whole.sample).max() + self.beyond * is_piloted
         return replace(
             whole, value=whole.value - power * self.best, se=math.hypot(whole.se, beyond)
         )

@@ -5,7 +5,7 @@ can follow still adds to it. It is applied first to a few lines, which is cheap,
 pilot sample, which also sees ridges and corners.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,11 +49,16 @@ class Piloted:
 
 def check_finite(found: Sequence[Piloted]) -> None:
     if names := [name for each in found for name in each.block.names(each.diverging)]:
-        example = ", ".join(f'"{name}": (low, high)' for name in dict.fromkeys(names))
-        raise InfiniteVolumeError(
-            f"The volume is infinite. Pass bounds={{{example}}} with the values that you think "
-            f"possible, and keep any scale away from zero. {instead('fractional', 'evidence', 'LOO')}"
-        )
+        others = instead("fractional", "evidence", "LOO")
+        raise InfiniteVolumeError(f"The volume is infinite. {ask_for_bounds(names)} {others}")
+
+
+def ask_for_bounds(names: Iterable[str]) -> str:
+    example = ", ".join(f'"{name}": (low, high)' for name in dict.fromkeys(names))
+    return (
+        f"Pass bounds={{{example}}} with the values that you think possible, and keep any scale "
+        "away from zero."
+    )
 
 
 def pilot_size(block: Block) -> int:

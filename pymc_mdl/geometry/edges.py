@@ -14,30 +14,24 @@ from scipy.special import exprel
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import InfiniteVolumeError
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import GROWTH
+from pymc_mdl.geometry.divergence import GROWTH, ask_for_bounds
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.numerics.integrate.cube import WIDE
 from pymc_mdl.numerics.optimise.maximise import Problems, maximise
 
-RATIO, RIDGE_LEVELS = 2.5, 12
-LADDER = np.append(2 * RATIO ** np.arange(RIDGE_LEVELS), [1e8, 1e16, 1e32, 1e64])
+RATIO, RIDGE_LEVELS = 2.5, 13
+LADDER = np.append(0.8 * RATIO ** np.arange(RIDGE_LEVELS), [1e8, 1e16, 1e32, 1e64])
 """Distances from the peak, in its standard deviations."""
-FADED = -15.0
-"""The log share of the mass at which a ridge is followed no further."""
+FADED, FADED_EACH = -12.0, -2.0
+"""The log share of the mass at which a ridge ends, and its further part for each parameter."""
+SLIGHT, MOST_FILLED = -10.0, 512
+"""The log share below which a stretch of ridge gets no further points, and their limit."""
+THINNEST = 1e10
+"""A ridge that is this much longer than wide is lost to rounding."""
 FLOATS = 700.0
 """How far a log or a logit can go."""
 LEAST_SPAN = 3.0
 """A trend is taken to last for at least this much more of the log distance."""
-
-
-@dataclass(frozen=True)
-class Edges:
-    ridges: np.ndarray
-    """(side, point): the points of the ridges, where a proposal needs its tails."""
-    beyond: np.ndarray
-    """(side, end): the mass past the farthest point that can be computed, as a share."""
-    farthest: np.ndarray
-    """(side, end, side): how far the other sides moved on the way to that mass, in deviations."""
 
 
 class _Paths:
@@ -49,6 +43,7 @@ class _Paths:
         self.sides, self.signs = np.arange(size).repeat(2), np.tile([-1, 1], size)
         [axes] = target.axes(peak)
         self.deviations = np.linalg.norm(axes, axis=1)
+        self.thinnest = max(THINNEST, 100 * _thinness(axes[None])[0])
         self.slants = (axes @ axes.T / self.deviations**2)[:, self.sides] * self.signs
         self.log_width = np.linalg.slogdet(axes)[1] - np.log(self.deviations[self.sides])
         self.log_mass = target.log_density(peak)[0] + np.linalg.slogdet(axes)[1]
@@ -88,61 +83,102 @@ class _Paths:
         points = np.full((len(self.peak), count, RIDGE_LEVELS), np.nan)
         fits, masses = np.full((2, count, len(LADDER)), np.nan)
         here, edges = self.peak.repeat(count, axis=1), np.arange(count)
-        step = self.slants * self.distances[:, 0]
-        for level in range(RIDGE_LEVELS):
+        step = self.slants * self.distances[:, 1]
+        # The first level is so near that the peak stands in for it.
+        points[..., 0], (fits[:, 0], masses[:, 0]) = here, self.slices(self.peak, edges[:1])
+        masses[:, 0] += self.log_width - self.log_width[0]
+        for level in range(1, RIDGE_LEVELS):
             if not (going := self.exists[edges, level]).any():
                 break
             edges, here, step = edges[going], here[:, going], step[:, going]
             starts = np.array([self.moved(here + x * step, edges, level) for x in (0, 1, RATIO)])
             heights = target.log_likelihood(np.hstack(starts)).reshape(len(starts), -1)
             found = self.refitted(starts[heights.argmax(0), :, np.arange(len(edges))].T, edges)
-            axes = target.axes(found)
-            own = np.linalg.norm(axes[np.arange(len(edges)), self.sides[edges]], axis=1)
-            points[:, edges, level], fits[edges, level] = found, target.log_likelihood(found)
-            masses[edges, level] = fits[edges, level] + target.log_volume(found)[0]
-            masses[edges, level] += np.linalg.slogdet(axes)[1] - np.log(own)
+            points[:, edges, level] = found
+            fits[edges, level], masses[edges, level] = self.slices(found, edges)
             shares = masses[edges, level] + np.log(self.distances[edges, level]) - self.log_mass
-            going = (shares > FADED) & (shares < np.inf)
+            going = (shares > FADED + FADED_EACH * len(here)) & (shares < np.inf)
             edges, here, step = edges[going], found[:, going], (found - here)[:, going]
         return points, self.remainders(np.arange(count), points, fits, masses)
+
+    def filled_in(self, points: np.ndarray) -> np.ndarray:
+        """The ridges' points, with more wherever a ridge bends away from the chord between two."""
+        target, (edges, levels) = self.target, np.nonzero(np.isfinite(points[..., 1:]).all(0))
+        ends = np.array([points[:, edges, levels], points[:, edges, levels + 1]])
+        found = [ends[1]]
+        while edges.size and sum(x.shape[1] for x in found) < MOST_FILLED:
+            middles = ends.mean(0)
+            *beside, between = target.log_likelihood(np.hstack([*ends, middles])).reshape(3, -1)
+            [bent] = np.nonzero(between < np.minimum(*beside) - 1)
+            if not bent.size:
+                break
+            edges, ends = edges[bent], ends[..., bent]
+            middles = self.refitted(middles[:, bent], edges)
+            gaps = abs(ends[1] - ends[0])[self.sides[edges], np.arange(len(edges))]
+            kept = self.slices(middles, edges)[1] + np.log(gaps) - self.log_mass > SLIGHT
+            edges, (first, last), middles = edges[kept], ends[..., kept], middles[:, kept]
+            found.append(middles)
+            edges = np.tile(edges, 2)
+            ends = np.array([np.hstack([first, middles]), np.hstack([middles, last])])
+        return np.hstack(found)
+
+    def slices(self, s: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log likelihood at a ridge's points, and Laplace's log mass across it."""
+        axes, fits = self.target.axes(s), self.target.log_likelihood(s)
+        own = np.linalg.norm(axes[np.arange(len(edges)), self.sides[edges]], axis=1)
+        masses = fits + self.target.log_volume(s)[0] + np.linalg.slogdet(axes)[1] - np.log(own)
+        return fits, np.where(_thinness(axes) < self.thinnest, masses, np.nan)
 
     def lines(self, bases: np.ndarray, edges: np.ndarray, first: np.ndarray) -> np.ndarray:
         """The log mass beyond the line from each base, which starts at the level `first`."""
         target, shape = self.target, (len(edges), len(LADDER))
         lines, levels = np.nonzero(self.exists[edges] & (np.arange(shape[1]) >= first[:, None]))
-        points, (fits, masses) = np.full((len(bases), *shape), np.nan), np.full((2, *shape), np.nan)
+        points, fits = np.full((len(bases), *shape), np.nan), np.full(shape, np.nan)
         points[:, lines, levels] = self.moved(bases[:, lines], edges[lines], levels)
         fits[lines, levels] = target.log_likelihood(points[:, lines, levels])
         # The volume costs far more, so it is computed from the far end inward until two are known.
-        untried = fits > -np.inf
-        while (wanted := untried.any(1) & ((masses < np.inf).sum(1) < 2)).any():
+        untried, volumes = fits > -np.inf, np.full(shape, np.nan)
+        while (wanted := untried.any(1) & ((volumes < np.inf).sum(1) < 2)).any():
             at = np.flatnonzero(wanted), _last(untried[wanted])
-            masses[at] = fits[at] + target.log_volume(points[:, *at])[0]
-            untried[at] = False
-        return self.remainders(edges, points, fits, masses + self.log_width[edges, None])
+            volumes[at], untried[at] = target.log_volume(points[:, *at])[0], False
+        # Where only the information fails, it is taken to go on as it was going.
+        logs = np.log(self.distances[edges])
+        far, height, slope = (x[:, None] for x in _trend(logs, volumes))
+        volumes = np.where(logs > far, height + slope * (logs - far), volumes)
+        return self.remainders(edges, points, fits, fits + volumes + self.log_width[edges, None])
 
     def remainders(
         self, edges: np.ndarray, points: np.ndarray, fits: np.ndarray, masses: np.ndarray
     ) -> np.ndarray:
         """From each path's log likelihoods, and its log masses per unit of distance."""
-        paths, block = np.arange(len(edges)), self.target.block
-        distances, known = self.distances[edges], (masses < np.inf) & (fits > -np.inf)
-        last = _last(known)
-        before = _last(known & (np.arange(len(LADDER)) < last[:, None]))
-        (near, far), (was, now) = (x[paths, [before, last]] for x in (np.log(distances), masses))
-        slope = 1 + np.where(before < last, (now - was) / (far - near), 0)
+        block, logs = self.target.block, np.log(self.distances[edges])
+        far, height, slope = _trend(logs, np.where(fits > -np.inf, masses + logs, np.nan))
         # Past an overflow of the likelihood itself nothing is known, so its trend counts briefly.
-        broken = np.isneginf(fits) & (np.arange(len(LADDER)) > last[:, None])
+        broken = np.isneginf(fits) & (logs > far[:, None])
         [lost], at = np.nonzero(broken.any(1)), broken.argmax(1)
-        horizons = np.where(broken.any(1), distances[paths, at], self.horizons[edges])
+        horizons = self.horizons[edges]
+        horizons[lost] = self.distances[edges[lost], at[lost]]
         span = np.maximum(np.log(horizons) - far, LEAST_SPAN)
-        logs = now + far + np.log(span * exprel(np.minimum(slope * span, FLOATS)))
+        logs = np.fmax(height + np.log(span * exprel(np.minimum(slope * span, FLOATS))), -np.inf)
         if lost.size:
             is_near = horizons[lost] < WIDE * self.units[edges[lost]]
             x = block.chart.constrained(points[:, lost, at[lost]])[0]
             is_wall = ~block.allows(block.chart.place(x).theta) | (is_near & ~block.inside(x))
             logs[lost[is_wall]] = -np.inf
-        return np.where(known.any(1), np.fmax(logs, -np.inf), -np.inf)
+        return logs
+
+
+def _thinness(axes: np.ndarray) -> np.ndarray:
+    return np.linalg.cond(np.nan_to_num(axes / abs(axes).max(2, keepdims=True)))
+
+
+def _trend(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's last known point, and the slope that led to it, if there is a point before."""
+    rows, known = np.arange(len(y)), y < np.inf
+    last = _last(known)
+    known[rows, last] = False
+    (near, far), (was, now) = (values[rows, [_last(known), last]] for values in (x, y))
+    return far, np.where(now < np.inf, now, np.nan), np.where(known.any(1), (now - was) / (far - near), 0)
 
 
 def _last(flags: np.ndarray) -> np.ndarray:
@@ -150,32 +186,40 @@ def _last(flags: np.ndarray) -> np.ndarray:
     return flags.shape[1] - 1 - flags[:, ::-1].argmax(1)
 
 
-@np.errstate(all="ignore")
-def follow_edges(target: Tempered, peak: np.ndarray) -> Edges:
-    paths, size = _Paths(target, peak), len(peak)
-    points, remainders = paths.ridges()
-    edges, levels = np.nonzero(np.isfinite(points).all(0))
-    ridges, every = points[:, edges, levels], np.arange(2 * size)
-    # The peak's own lines come first, so that no other side is blamed without need.
-    bases = np.hstack([peak.repeat(2 * size, axis=1), ridges])
-    edges, levels = np.append(every, edges), np.append(0 * every, levels + 1)
-    ends = points[:, every, _last(np.isfinite(points).all(0))]
-    logs = np.append(paths.lines(bases, edges, levels), remainders) - paths.log_mass
-    owners = np.append(edges, every) == every[:, None]
-    shares = np.where(owners, np.exp(np.minimum(logs, 0)), -1)
-    moves = (np.hstack([bases, ends])[:, shares.argmax(1)] - peak) / paths.units[::2, None]
-    return Edges(ridges, shares.max(1).reshape(size, 2), moves.T.reshape(size, 2, size))
+class Edges:
+    """What lies around the peak of a tempered density."""
 
+    @np.errstate(all="ignore")
+    def __init__(self, target: Tempered, peak: np.ndarray) -> None:
+        self._paths = _Paths(target, peak)
+        self._points, self._remainders = self._paths.ridges()
+        self.ridges = self._paths.filled_in(self._points)
+        """(side, point): where a proposal needs its tails."""
 
-def check_converges(block: Block, edges: Edges) -> None:
-    if not (diverging := edges.beyond > GROWTH).any():
-        return
-    # A positive parameter that had to move far is as much the cause, as a StudentT's ν is.
-    has_moved = (abs(edges.farthest[diverging]) > 3).any(0) & ~block.chart.real
-    names = dict.fromkeys([*block.names(diverging.any(1)), *block.names(has_moved)])
-    example = ", ".join(f'"{name}": (low, high)' for name in names)
-    raise InfiniteVolumeError(
+    @np.errstate(all="ignore")
+    def beyond(self) -> float:
+        """The share of the mass past the farthest points that can be computed, if it is small."""
+        paths, points = self._paths, self._points
+        edges, levels = np.nonzero(np.isfinite(points).all(0))
+        every = np.arange(len(paths.sides))
+        bases = points[:, edges, levels]
+        logs = np.append(paths.lines(bases, edges, levels), self._remainders) - paths.log_mass
+        if DEBUG: print(np.c_[paths.sides[np.append(edges,every)], paths.signs[np.append(edges,every)], np.append(levels,every*0-1), logs, np.hstack([bases, points[:, every, _last(np.isfinite(points).all(0))]]).T][logs>float(DEBUG)], paths.peak.T, paths.units)
+        if (diverging := logs > np.log(GROWTH)).any():
+            ends = points[:, every, _last(np.isfinite(points).all(0))]
+            moves = abs(np.hstack([bases, ends]) - paths.peak)[:, diverging].max(1)
+            # A positive parameter that had to move is as much the cause, as a StudentT's ν is.
+            causes = ~paths.target.block.chart.real & (moves > 3 * paths.units[::2])
+            causes[paths.sides[np.append(edges, every)[diverging]]] = True
+            raise improper(paths.target.block, causes)
+        return float(np.exp(logs.max()))
+
+DEBUG=False
+
+def improper(block: Block, causes: np.ndarray) -> InfiniteVolumeError:
+    real = block.chart.real
+    names = dict.fromkeys([*block.names(causes & ~real), *block.names(causes & real)])
+    return InfiniteVolumeError(
         "A fraction of these data does not make Jeffreys' prior proper: its mass is infinite, or "
-        f"lies beyond the range of floats. Pass bounds={{{example}}} with the values that you think "
-        f"possible, and keep any scale away from zero. {instead('evidence', 'LOO')}"
+        f"lies beyond the range of floats. {ask_for_bounds(names)} {instead('evidence', 'LOO')}"
     )

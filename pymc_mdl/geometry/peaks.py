@@ -81,6 +81,6 @@ def piloted_around(
     """`points` is how many the whole integral may take."""
     size = len(peaks)
     draws = 2 ** int(np.log2(np.clip(points / 16, 256, 1024 * (1 + (size > 3) + 2 * (size > 9)))))
-    kernels = Kernels.around(target, peaks, tails, int(np.clip(draws / 16 / size, 1, 16)))
+    kernels = Kernels.around(target, peaks, tails, draws)
     rounds = int(np.clip(points / 3 / draws, 2, 25))
     return TemperedPilot(target, *adapt(target, kernels, seed, draws, rounds))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import WIDEST
 from pymc_mdl.geometry.element import VolumeElement
@@ -13,6 +14,7 @@ from pymc_mdl.numerics.integrate.fibres import WIDTH
 from pymc_mdl.numerics.optimise.cliffs import within_cliffs
 from pymc_mdl.numerics.optimise.climb import Terrain, climb
 
+CLIMBS = 6
 LONGEST = 2.0
 """The longest axis along a log or a logit, over which the information changes a lot."""
 
@@ -34,6 +36,11 @@ class Tempered:
         """(wide range or end, lower or upper, side, 1). Real sides go on for ever."""
         reach = np.where(self.block.chart.real, np.inf, WIDEST)
         return np.array(replace(self.block.cube, reach=reach).ranges)[..., None]
+
+    def growth_in(self, sample: Sample) -> np.ndarray:
+        """For each side, the share of a sample's weight that lies beyond the wide range."""
+        (lower, upper), s = self.ranges[0], sample.points
+        return np.zeros(len(s)) if sample.is_empty else ((s < lower) | (s > upper)) @ sample.weights
 
     def __call__(self, proposal: object, s: np.ndarray, seed: object) -> tuple[np.ndarray, ...]:
         logs, signs = self.log_likelihood(s), np.ones(s.shape[1])
@@ -109,13 +116,19 @@ class Tempered:
             lengths = np.einsum("iip->ip", self.derivatives(s)[2]) ** -0.5
         return np.where(np.isfinite(lengths), lengths, 1)
 
-    def peak_near(self, start: np.ndarray) -> np.ndarray:
+    @np.errstate(all="ignore")
+    def peak_near(self, s: np.ndarray) -> np.ndarray:
         """A top of the density. A fit on the region's edge lies infinitely far from it."""
-        [axes] = self.axes(start)
-        centre, factors = within_cliffs(lambda s, _: self.log_density(s), start, axes[..., None])
-        terrain = Terrain(
-            lambda u: self.log_density(u.T), None, axes.T * factors, np.zeros(len(axes))
-        )
-        with np.errstate(all="ignore"):
-            ends, heights = climb(terrain, np.unique([start[:, 0], centre[:, 0]], axis=0))
-        return ends[[heights.argmax()]].T if len(ends) else start
+        typical = self.block.chart.unconstrained(self.block.typical[:, :1])
+        trials = typical + (s - typical) * 0.7 ** np.arange(24)
+        heights = self.log_density(trials)
+        s, height = trials[:, [heights.argmax()]], heights.max()
+        for _ in range(CLIMBS if height > -np.inf else 0):
+            [axes] = self.axes(s)
+            centre, factors = within_cliffs(lambda u, _: self.log_density(u), s, axes[..., None])
+            terrain = Terrain(lambda u: self.log_density(u.T), None, axes.T * factors, 0 * s[:, 0])
+            ends, heights = climb(terrain, np.unique(np.hstack([s, centre]).T, axis=0), 10)
+            gain, s, height = heights.max() - height, ends[[heights.argmax()]].T, heights.max()
+            if gain < len(s) / 2:
+                break
+        return s

@@ -8,4 +8,4 @@ def log_student(z: np.ndarray, degrees: float) -> np.ndarray:
     """Coordinates lie along the first axis."""
     half = (degrees + len(z)) / 2
     constant = gammaln(half) - gammaln(degrees / 2) - len(z) / 2 * np.log(np.pi * degrees)
-    return constant - half * np.log1p((z**2).sum(0) / degrees)
+    return constant - half * np.log1p(np.einsum("i...,i...->...", z, z) / degrees)

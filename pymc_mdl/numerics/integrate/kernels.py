@@ -20,11 +20,12 @@ from pymc_mdl.numerics.student import log_student
 DEGREES = (3, 5, 10, 30)
 EVEN = 0.15
 """The share of the draws that goes to the kernels almost regardless of their masses."""
-NEGLIGIBLE = 1e-8
+NEGLIGIBLE, SLIGHT = 1e-8, 1e-6
+"""The masses below which a kernel is dropped, and is not added."""
 MOST_KERNELS = 192
 FITTED_POINTS = 8192
-NEEDED = 1e-3
-"""A kernel is added if its mass would otherwise add this much to the weights' relative variance."""
+NEEDED = np.log(1e-3)
+"""A kernel is added if its mass would otherwise add this to the weights' log relative variance."""
 
 
 class Peaked(Protocol):
@@ -37,8 +38,8 @@ class Peaked(Protocol):
 @dataclass(frozen=True, eq=False)
 class Kernels:
     target: Peaked
-    growth: int
-    """How many kernels a refit may add."""
+    draws: int
+    """The size of one round of adaptation, which sets how much a new kernel may cost."""
     centres: np.ndarray
     """(kernel, coordinate, 1)."""
     axes: np.ndarray
@@ -46,18 +47,17 @@ class Kernels:
     degrees: float = DEGREES[1]
 
     @classmethod
-    def around(
-        cls, target: Peaked, peaks: np.ndarray, others: np.ndarray, growth: int
-    ) -> "Kernels":
-        """A kernel at each peak, and at those `others` whose mass the first would not cover."""
+    def around(cls, target: Peaked, peaks: np.ndarray, others: np.ndarray, draws: int) -> "Kernels":
+        """A kernel at each peak, and at those `others` whose mass would not be covered."""
         centres, axes = _honest(target, peaks, target.axes(peaks))
         own = _log_masses(target, peaks, axes)
-        found = cls(target, growth, centres, axes, softmax(own))
+        found = cls(target, draws, centres, axes, softmax(own))
         if not others.size:
             return found
-        axes = target.axes(others)
-        masses = np.exp(np.minimum(_log_masses(target, others, axes) - logsumexp(own), 0))
-        return found._extended(others, axes, masses, 4 * growth)
+        axes, heights = target.axes(others), target.log_density(others) - logsumexp(own)
+        needs = found._needs(others.T[..., None], axes, heights)[0]
+        kept = np.argsort(-needs)[: min(draws // len(peaks), (needs > NEEDED).sum())]
+        return found._covering(*_honest(target, others[:, kept], axes[kept]), heights[kept])
 
     @property
     def dimension(self) -> int:
@@ -70,8 +70,10 @@ class Kernels:
         return (1 - EVEN) * self.masses / self.masses.sum() + EVEN * flattened / flattened.sum()
 
     @cached_property
-    def _inverses(self) -> np.ndarray:
-        return np.linalg.inv(self.axes)
+    def _whitening(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        inverses = np.linalg.inv(self.axes)
+        heights = np.log(self.shares) - np.linalg.slogdet(self.axes)[1]
+        return np.vstack(inverses), inverses @ (self.centres - self.centres[0]), heights[:, None]
 
     def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points and their log density, from `dimension + 1` rows of uniform numbers."""
@@ -84,39 +86,39 @@ class Kernels:
         return s, self.log_density(s)
 
     def log_density(self, s: np.ndarray) -> np.ndarray:
-        chunks = np.array_split(s, -(-s.size * len(self.masses) // 2**18), axis=1)
-        return np.hstack([logsumexp(self._log_parts(self._whitened(c)), axis=0) for c in chunks])
+        chunks = np.array_split(s, -(-s.size * len(self.masses) // 2**17), axis=1)
+        return np.hstack([_log_sum(self._log_parts(self._whitened(c), self.degrees)) for c in chunks])
 
     def _whitened(self, s: np.ndarray) -> np.ndarray:
-        return (self._inverses @ (s - self.centres)).clip(-1e100, 1e100)
+        """(kernel, coordinate, point)."""
+        inverses, offsets, _ = self._whitening
+        z = (inverses @ (s - self.centres[0])).reshape(len(offsets), *s.shape)
+        z -= offsets
+        return z
 
-    def _log_parts(self, z: np.ndarray) -> np.ndarray:
-        heights = np.log(self.shares) - np.linalg.slogdet(self.axes)[1]
-        return heights[:, None] + log_student(z.swapaxes(0, 1), self.degrees)
+    def _log_parts(self, z: np.ndarray, degrees: float) -> np.ndarray:
+        return self._whitening[2] + log_student(z.swapaxes(0, 1), degrees)
 
     def refitted(self, points: np.ndarray, weights: np.ndarray, spiky: bool = False) -> "Kernels":
         """`weights` sum to one."""
         kept, own = thinned(weights, FITTED_POINTS)
         fitted = self._stepped(points[:, kept], own)._stepped(points[:, kept], own)
         # A heavy weight that the refit explains needs no kernel of its own.
-        heaviest = np.argsort(-weights)[: 2 * self.growth]
+        heaviest = np.argsort(-weights)[: max(self.draws // 16 // len(points), 1)]
         heavy = points[:, heaviest]
         left = np.exp(np.minimum(self.log_density(heavy) - fitted.log_density(heavy), 0))
         is_heavy = weights[heaviest] * left > max(3 * weights @ weights, 4 / len(weights))
         if not is_heavy.any():
             return fitted
         heavy = heavy[:, is_heavy]
-        return fitted._extended(
-            heavy, self.target.axes(heavy), weights[heaviest[is_heavy]], self.growth, False
-        )
+        centres, axes = _honest(self.target, heavy, self.target.axes(heavy))
+        return fitted._with(centres, axes, weights[heaviest[is_heavy]])
 
     def _stepped(self, points: np.ndarray, weights: np.ndarray) -> "Kernels":
         """One step of EM, in which a shape changes only by more than its own noise."""
-        z = self._whitened(points)
-        trials = [replace(self, degrees=degrees) for degrees in DEGREES]
-        parts = [trial._log_parts(z) for trial in trials]
-        # The tails are kept a step heavier than fits best.
-        best = int(np.argmax([logsumexp(part, axis=0) @ weights for part in parts]))
+        z = self._whitened(points).clip(-1e100, 1e100)
+        parts = [self._log_parts(z, degrees) for degrees in DEGREES]
+        best = int(np.argmax([_log_sum(part) @ weights for part in parts]))
         own, size = softmax(parts[best], axis=0) * weights + 1e-150, len(points)
         masses = own.sum(1)
         own /= masses[:, None]
@@ -136,29 +138,48 @@ class Kernels:
         masses = np.maximum(masses, 0.1 * self.masses)
         kept = np.argsort(-masses)[: min((masses > NEGLIGIBLE).sum(), MOST_KERNELS)]
         centres, axes = self.centres + self.axes @ shifts, self.axes @ roots
-        return Kernels(self.target, self.growth, centres[kept], axes[kept], masses[kept], degrees)
+        return Kernels(self.target, self.draws, centres[kept], axes[kept], masses[kept], degrees)
 
-    def _extended(
-        self, points: np.ndarray, axes: np.ndarray, masses: np.ndarray, most: int, test: bool = True
-    ) -> "Kernels":
-        """With kernels at up to `most` of the points, whose `masses` are shares of the whole."""
-        chosen = np.arange(len(masses))
-        if test:
-            z = np.random.default_rng(0).normal(size=(len(points), 16))
-            trials = (points.T[..., None] + axes @ z).swapaxes(0, 1).reshape(len(points), -1)
-            own = log_student(z, self.degrees) - np.linalg.slogdet(axes)[1][:, None]
-            gaps = (own - self.log_density(trials).reshape(own.shape)).mean(1)
-            needs = 2 * np.log(masses + 1e-300) + gaps
-            chosen = np.argsort(-needs)[: ((needs > np.log(NEEDED)) & (masses > NEGLIGIBLE)).sum()]
-        if not (chosen := chosen[:most]).size:
+    def _needs(self, centres: np.ndarray, axes: np.ndarray, heights: np.ndarray) -> tuple:
+        """For candidates at which the normalised target has these log `heights`, the log variance
+        that their mass gives the weights; a few draws of each, and its log density there."""
+        count, size = axes.shape[:2]
+        z = np.random.default_rng(0).normal(size=(size, 16))
+        trials = (centres + axes @ z).swapaxes(0, 1).reshape(size, -1)
+        own = log_student(z, self.degrees) - np.linalg.slogdet(axes)[1][:, None]
+        masses = np.minimum(heights + np.linalg.slogdet(axes)[1], 0)
+        covered = self.log_density(trials).reshape(count, -1)
+        needs = np.where(masses > np.log(SLIGHT), 2 * masses + (own - covered).mean(1), -np.inf)
+        return needs, masses, trials, covered
+
+    def _covering(self, centres: np.ndarray, axes: np.ndarray, heights: np.ndarray) -> "Kernels":
+        """With the most needed candidate added, and so on until none is needed."""
+        if not len(heights):
             return self
-        centres, axes = _honest(self.target, points[:, chosen], axes[chosen])
+        needs, masses, trials, covered = self._needs(centres, axes, heights)
+        chosen: list[int] = []
+        while needs.max() > NEEDED and len(chosen) + len(self.masses) < MOST_KERNELS:
+            chosen.append(best := int(needs.argmax()))
+            added = Kernels(self.target, self.draws, centres[[best]], axes[[best]], np.ones(1))
+            more = masses[best] + added.log_density(trials).reshape(covered.shape)
+            gain = np.logaddexp(0, more - covered)
+            needs, covered = needs - gain.mean(1), covered + gain
+            needs[best] = -np.inf
+        return self._with(centres[chosen], axes[chosen], np.exp(masses[chosen]))
+
+    def _with(self, centres: np.ndarray, axes: np.ndarray, masses: np.ndarray) -> "Kernels":
         return replace(
             self,
             centres=np.concatenate([self.centres, centres]),
             axes=np.concatenate([self.axes, axes]),
-            masses=np.append(self.masses, masses[chosen] / max(1, 2 * masses[chosen].sum())),
+            masses=np.append(self.masses, masses / max(1, masses.sum() / 2)),
         )
+
+
+def _log_sum(parts: np.ndarray) -> np.ndarray:
+    """Over the first axis. SciPy's `logsumexp` takes five times as long."""
+    top = np.maximum(parts.max(0), -1e300)
+    return top + np.log(np.exp(parts - top).sum(0) + 1e-300)
 
 
 def _trusted(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -168,6 +189,8 @@ def _trusted(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
 
 def _honest(target: Peaked, points: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Centres and axes, drawn in where a ridge bends away from its tangent or ends at a wall."""
+    if not points.size:
+        return points.T[..., None], axes
     centres, factors = within_cliffs(
         lambda s, _: target.log_density(s), points, axes.transpose(1, 2, 0)
     )
