@@ -19,7 +19,7 @@ from pymc_mdl.geometry.symmetry import Counted, counted_once
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
-MAX_WORK, TABLE_WORK = 4e9, 6e8
+MAX_WORK, TABLE_WORK = 4e9, 5e8
 """Points times Jacobian entries at the default `tol`: about a minute, and some seconds."""
 KERNEL_WORK = 600
 """What the proposal itself costs a point."""
@@ -34,7 +34,7 @@ def tempered_integrals(
     structure = analysis.structure
     blocks = [pair for pair in zip(structure.blocks, analysis.fits, strict=True) if pair[0].rank]
     work = sum(VolumeElement(block).work + KERNEL_WORK for block, _ in blocks)
-    if work * 2 * FEWEST_POINTS > max_work and max_work < MAX_WORK:
+    if max_work < min(work * FEWEST_POINTS, MAX_WORK):
         raise TooLargeError(f"The fractional code would take too long for a table. {ALONE}")
     points = int(max(max_work * max(1, 0.01 / tol) ** 0.5 / max(work, 1) / 2, FEWEST_POINTS))
     # Every block must converge before any time goes into integrating one.
@@ -56,6 +56,7 @@ class _Pair:
 
     counted: Counted[TemperedPilot]
     tops: np.ndarray
+    edges: Edges
     beyond: float
     """The share of the tempered mass that lies past the range of floats."""
     best: float
@@ -77,8 +78,8 @@ class _Pair:
             edges = Edges(target, peaks[:, :1])
             # Finitely many outcomes have a finite volume, and L is at most 1.
             is_open = not analysis.structure.has_finite_outcomes
-            found.append((tops, edges.beyond() if is_open else 0))
-            piloted = piloted_around(target, peaks, edges.ridges, points, PILOT_SEED)
+            found.append((tops, edges, edges.beyond() if is_open else 0))
+            piloted = piloted_around(target, peaks, edges.ridges(target, peaks[:, :1]), points, PILOT_SEED)
             if is_open and (causes := target.growth_in(piloted.pilot) > GROWTH).any():
                 raise improper(block, causes)
             return piloted
@@ -98,7 +99,7 @@ class _Pair:
             tops = maxima(block, found.target.data, np.hstack([tops, wide]))
         if not is_piloted or len(counted.group) > 1:
             target, peaks = centred(Tempered(counted.element, found.target.data, power), tops)
-            peaks, tails = (counted.images(s) for s in (peaks, Edges(target, peaks[:, :1]).ridges))
+            peaks, tails = (counted.images(s) for s in (peaks, self.edges.ridges(target, peaks[:, :1])))
             found = piloted_around(target, peaks, tails, self.points, child_seed(seed, "pilot"))
         run = partial(
             integrate,

@@ -16,6 +16,9 @@ from pymc_mdl.model.support import Indicator
 from pymc_mdl.numerics.chart import Chart, Placed
 from pymc_mdl.numerics.integrate.cube import Cube
 from pymc_mdl.numerics.scatter import Scatter
+from pymc_mdl.tensor.batched.program import numbers_computed
+
+NUMBERS_AN_ENTRY = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,15 @@ class Block(Domain):
     def box(self) -> np.ndarray:
         """The lower and upper limits of a fit, each as a column."""
         return quiet_box(self.likelihood, self.chart, self.pool)[..., None]
+
+    @cached_property
+    def information_work(self) -> int:
+        """About how many entries of a Jacobian take as long as the information at one point."""
+        entries, x = self.likelihood.information_cost * self.size, self.typical[:, :1]
+        if not self.likelihood.densities:
+            return entries
+        # A closed form may hide a fixed quadrature, or a matrix for a whole series.
+        return max(entries, numbers_computed(lambda: self.factor(x)) // NUMBERS_AN_ENTRY)
 
     @property
     def scale(self) -> np.ndarray:

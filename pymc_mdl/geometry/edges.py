@@ -28,6 +28,7 @@ SLIGHT, MOST_FILLED = -10.0, 512
 """The log share below which a stretch of ridge gets no further points, and their limit."""
 THINNEST = 1e10
 """A ridge that is this much longer than wide is lost to rounding."""
+BENT = 0.5
 FLOATS = 700.0
 """How far a log or a logit can go."""
 LEAST_SPAN = 3.0
@@ -105,22 +106,28 @@ class _Paths:
         """The ridges' points, with more wherever a ridge bends away from the chord between two."""
         target, (edges, levels) = self.target, np.nonzero(np.isfinite(points[..., 1:]).all(0))
         ends = np.array([points[:, edges, levels], points[:, edges, levels + 1]])
-        found = [ends[1]]
-        while edges.size and sum(x.shape[1] for x in found) < MOST_FILLED:
-            middles = ends.mean(0)
-            *beside, between = target.log_likelihood(np.hstack([*ends, middles])).reshape(3, -1)
-            [bent] = np.nonzero(between < np.minimum(*beside) - 1)
-            if not bent.size:
+        found, least = [ends[1]], target.log_likelihood(self.peak) + FADED - len(self.peak)
+        while sum(x.shape[1] for x in found) < MOST_FILLED:
+            kept = target.log_likelihood(np.hstack(ends)).reshape(2, -1).max(0) > least
+            if not kept.any():
                 break
-            edges, ends = edges[bent], ends[..., bent]
-            middles = self.refitted(middles[:, bent], edges)
+            edges, ends = edges[kept], ends[..., kept]
+            middles = self.refitted(ends.mean(0), edges)
+            before, after = map(target.log_likelihood, (ends.mean(0), middles))
             gaps = abs(ends[1] - ends[0])[self.sides[edges], np.arange(len(edges))]
-            kept = self.slices(middles, edges)[1] + np.log(gaps) - self.log_mass > SLIGHT
+            if not (kept := after > before + BENT).any():
+                break
             edges, (first, last), middles = edges[kept], ends[..., kept], middles[:, kept]
-            found.append(middles)
-            edges = np.tile(edges, 2)
-            ends = np.array([np.hstack([first, middles]), np.hstack([middles, last])])
-        return np.hstack(found)
+            # The likelihood may stay high along a ridge whose volume fades.
+            fits, masses = self.slices(middles, edges)
+            kept = masses - fits + least - FADED + len(self.peak) + np.log(gaps[kept]) - self.log_mass > SLIGHT
+            if not kept.any():
+                break
+            found.append(middles := middles[:, kept])
+            edges = np.tile(edges[kept], 2)
+            ends = np.array([np.hstack([first[:, kept], middles]), np.hstack([middles, last[:, kept]])])
+        points = np.hstack(found)
+        return points[:, target.log_likelihood(points) > least]
 
     def slices(self, s: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log likelihood at a ridge's points, and Laplace's log mass across it."""
@@ -193,8 +200,11 @@ class Edges:
     def __init__(self, target: Tempered, peak: np.ndarray) -> None:
         self._paths = _Paths(target, peak)
         self._points, self._remainders = self._paths.ridges()
-        self.ridges = self._paths.filled_in(self._points)
-        """(side, point): where a proposal needs its tails."""
+
+    @np.errstate(all="ignore")
+    def ridges(self, target: Tempered, peak: np.ndarray) -> np.ndarray:
+        """(side, point): where a proposal needs its tails, for this or any higher power."""
+        return _Paths(target, peak).filled_in(self._points)
 
     @np.errstate(all="ignore")
     def beyond(self) -> float:

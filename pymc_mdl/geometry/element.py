@@ -25,7 +25,7 @@ class VolumeElement:
     def work(self) -> int:
         """About how many numbers one point takes."""
         block = self.block
-        return max(block.likelihood.information_cost * block.size, 100, 50 * block.size) * (
+        return max(block.information_work, 100, 50 * block.size) * (
             1 + block.size - block.rank
         )
 

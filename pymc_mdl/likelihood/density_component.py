@@ -109,7 +109,8 @@ class DensityComponent:
         factor, valid = self._factor(theta[:, None], slopes)
         axes = (slopes.shape[1], theta.shape[1])
         factor = np.broadcast_to(factor, factor.shape[:2] + axes)
-        factor = factor * self.roots if self.has_information else factor
+        if self.has_information and self.groups < len(self.grouping.members):
+            factor = factor * self.roots
         return factor.reshape(-1, *axes), np.broadcast_to(valid[:, 0], (self.groups, axes[1]))
 
     def factor_groups(self, rows: int) -> np.ndarray:

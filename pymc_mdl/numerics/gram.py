@@ -6,14 +6,19 @@ import numpy as np
 
 SMALL = 16
 """Up to this many parameters, NumPy's loops along the points beat LAPACK's calls for each."""
+CACHED = 32_768
 
 
 def gram(factor: np.ndarray) -> np.ndarray:
     """AᵀA, as (parameter, parameter, point)."""
     rows, size, count = factor.shape
     if size > SMALL or count < 64:
-        stacked = np.ascontiguousarray(factor.transpose(2, 0, 1))
-        return (stacked.transpose(0, 2, 1) @ stacked).T
+        # Transposing takes most of the time, unless a part fits in the processor's cache.
+        step, total = max(CACHED // max(size * count, 1), 64), np.zeros((count, size, size))
+        for start in range(0, rows, step):
+            stacked = np.ascontiguousarray(factor[start : start + step].transpose(2, 0, 1))
+            total += stacked.transpose(0, 2, 1) @ stacked
+        return total.T
     matrices = np.empty((size, size, count))
     # Most rows of a cognitive model involve few parameters.
     used = (factor != 0).any(2) if size > 3 else np.ones((rows, size), dtype=bool)

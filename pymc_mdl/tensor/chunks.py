@@ -12,8 +12,8 @@ MOST_POINTS = 4096
 def chunks_of(count: int, width: int, slow_to_start: bool) -> list[slice]:
     """For a graph whose largest array has `width` numbers a point."""
     # NumPy's loops run along the points, so short chunks are slow, above all within a scan.
-    shortest = min(MOST_POINTS if slow_to_start else 32, MOST_NUMBERS // width)
-    size = max(min(CACHED_NUMBERS // width, MOST_POINTS), shortest, 1)
+    shortest = MOST_NUMBERS // width if slow_to_start else min(32, MOST_NUMBERS // 4 // width)
+    size = min(max(CACHED_NUMBERS // width, shortest, 1), MOST_POINTS)
     if count >= size:
         # Once a block of this size is freed, glibc keeps the chunks' temporary arrays for reuse.
         # Otherwise it hands each back to the system, and page faults outlast the arithmetic.

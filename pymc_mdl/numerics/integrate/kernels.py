@@ -17,11 +17,13 @@ from pymc_mdl.numerics.integrate.importance import thinned
 from pymc_mdl.numerics.optimise.cliffs import within_cliffs
 from pymc_mdl.numerics.student import log_student
 
-DEGREES = (3, 5, 10, 30)
+DEGREES = (3, 5, 10)
 EVEN = 0.15
 """The share of the draws that goes to the kernels almost regardless of their masses."""
 NEGLIGIBLE, SLIGHT = 1e-8, 1e-6
 """The masses below which a kernel is dropped, and is not added."""
+HEAVY = 12
+"""A point gets a kernel if its weight is this many times the median."""
 MOST_KERNELS = 192
 FITTED_POINTS = 8192
 NEEDED = np.log(1e-3)
@@ -103,16 +105,12 @@ class Kernels:
         """`weights` sum to one."""
         kept, own = thinned(weights, FITTED_POINTS)
         fitted = self._stepped(points[:, kept], own)._stepped(points[:, kept], own)
-        # A heavy weight that the refit explains needs no kernel of its own.
         heaviest = np.argsort(-weights)[: max(self.draws // 16 // len(points), 1)]
-        heavy = points[:, heaviest]
-        left = np.exp(np.minimum(self.log_density(heavy) - fitted.log_density(heavy), 0))
-        is_heavy = weights[heaviest] * left > max(3 * weights @ weights, 4 / len(weights))
-        if not is_heavy.any():
+        heavy = heaviest[weights[heaviest] > HEAVY * np.median(weights[kept])]
+        if not heavy.size:
             return fitted
-        heavy = heavy[:, is_heavy]
-        centres, axes = _honest(self.target, heavy, self.target.axes(heavy))
-        return fitted._with(centres, axes, weights[heaviest[is_heavy]])
+        centres, axes = _honest(self.target, points[:, heavy], self.target.axes(points[:, heavy]))
+        return fitted._with(centres, axes, weights[heavy])
 
     def _stepped(self, points: np.ndarray, weights: np.ndarray) -> "Kernels":
         """One step of EM, in which a shape changes only by more than its own noise."""

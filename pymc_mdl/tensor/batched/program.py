@@ -1,6 +1,7 @@
 """Orders a graph's nodes into steps, folds what is constant, and runs the rest."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
@@ -17,6 +18,22 @@ from pymc_mdl.tensor.batched.value_check import POINTS, needs_check, replacement
 
 _PASSED: WeakSet[Apply] = WeakSet()
 """Nodes whose kernel has been checked. A model's programs share most of their nodes."""
+_TALLY: ContextVar[list[int] | None] = ContextVar("tally", default=None)
+
+
+def numbers_computed(call: Callable[[], object]) -> int:
+    """How many numbers the programs within a call work out: a measure of time that repeats."""
+    token = _TALLY.set(tally := list[int]())
+    try:
+        call()
+    finally:
+        _TALLY.reset(token)
+    return sum(tally)
+
+
+def _new_numbers(value: Any) -> int:
+    """A view costs nothing."""
+    return value.size if isinstance(value, np.ndarray) and value.base is None else 0
 
 
 class Step:
@@ -110,9 +127,12 @@ class Function:
         return [spread(y, (1, size)).reshape(*y.shape[:-2], *axes) for y in self(*flat)]
 
     def _run(self, slots: list[Any], start: int) -> list[Any] | Pieces:
+        tally = _TALLY.get()
         for position, (step, last_read) in enumerate(self.steps[start:], start):
             if (pieces := step.run(slots)) is not None:
                 return self._run_each(pieces, slots, position)
+            if tally is not None:
+                tally.append(_new_numbers(slots[step.writes[0]]))
             for slot in last_read:
                 slots[slot] = None
         return [slots[slot] for slot in self.outputs]
