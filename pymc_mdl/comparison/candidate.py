@@ -1,17 +1,20 @@
 """One model in a recovery study: its simulator and its fitter."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pymc_mdl.comparison.inputs import naming
 from pymc_mdl.core.errors import NoLikelihoodError
+from pymc_mdl.core.seeds import child_seed
 from pymc_mdl.criteria.contest import Contest, Entrant
+from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import check_history
-from pymc_mdl.likelihood.likelihood import Likelihood
+from pymc_mdl.likelihood.likelihood import Likelihood, observations_in
 from pymc_mdl.likelihood.terms import Observations
+from pymc_mdl.model.new_data import with_data
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ class Candidate:
         return {
             k: x for component, part in parts for k, x in component.as_observations(part).items()
         }
+
+    def on(
+        self, observations: Observations, seed: np.random.SeedSequence
+    ) -> tuple[Entrant, Analysis]:
+        """As a model of one simulated data set."""
+        description = with_data(self.entrant.description, observations)
+        own = replace(
+            self.entrant, description=description, seed=child_seed(seed, self.entrant.name)
+        )
+        return own, Analysis(self.structure, own.seed, observations_in(description))
 
     def fit(self, observations: Observations, count: int) -> tuple[np.ndarray, ...]:
         """Each data set's largest log likelihood, and whether its fit failed."""

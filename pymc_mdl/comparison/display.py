@@ -3,7 +3,7 @@
 import html
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ class Panel:
     title: str
     names: Sequence[Any]
     columns: Mapping[str, Sequence[str]]
+
+    def without_blanks(self) -> "Panel":
+        kept = {heading: cells for heading, cells in self.columns.items() if set(cells) != {"-"}}
+        return replace(self, columns=kept)
 
     def as_text(self) -> str:
         names = [_shortened(name) for name in self.names]
@@ -71,8 +75,14 @@ def as_html(report: Report) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
+def filled(table: pd.DataFrame, criteria: Sequence[Criterion]) -> list[Criterion]:
+    return [criterion for criterion in criteria if table[criterion.column].count()]
+
+
 def directions(criteria: Sequence[Criterion]) -> str:
     lower, higher = (", ".join(c.label for c in criteria if c.nats * s > 0) for s in (1, -1))
+    if not lower:
+        return f"Higher is better for {higher}." if higher else ""
     return f"Lower is better for {lower}" + (f"; higher for {higher}." if higher else ".")
 
 
@@ -96,11 +106,10 @@ def grouped_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
 
 def comparison_report(table: pd.DataFrame) -> Report:
     attrs, names = table.attrs, list(table.index)
-    criteria, ranked_by = shown(attrs["criteria"]), CRITERIA[attrs["rank_by"]]
+    criteria, ranked_by = filled(table, shown(attrs["criteria"])), CRITERIA[attrs["rank_by"]]
     values = {"rank": numbers(table["rank"], 0), "k": numbers(table["k"], 0)}
     values["log lik"] = numbers(table["log_lik"])
-    if "fia" in attrs["criteria"]:
-        values["complexity"] = numbers(table["complexity"])
+    values["complexity"] = numbers(table["complexity"])
     for criterion in criteria:
         marks = unsound_in(table, criterion)
         cells = zip(numbers(table[criterion.column]), marks, strict=True)
@@ -123,9 +132,12 @@ def comparison_report(table: pd.DataFrame) -> Report:
         sound = table.loc[~unsound_in(table, ranked_by), ranked_by.column]
         ranking = f"Not ranked, since {'only one' if sound.count() else 'no'} value is sound."
     report: Report = [f"{ranking} {directions(criteria)}"]
-    report.append(Panel("model", names, values))
-    if len(names) > 1:
-        report.append(Panel("weights", names, weights))
+    panels = [Panel("model", names, values), Panel("weights", names, weights)]
+    report += [panel for panel in map(Panel.without_blanks, panels[: len(names)]) if panel.columns]
+    if table["fraction"].count():
+        report.append(
+            f"The fractional code sets aside b = {table['fraction'].max():.3g} of the data."
+        )
     if errors:
         report.append(f"Largest Monte Carlo errors: {', '.join(errors)}.")
     if table["unsound"].any():

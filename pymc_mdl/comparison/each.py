@@ -10,6 +10,7 @@ from pymc_mdl.comparison.inputs import Settings, read_entrants
 from pymc_mdl.comparison.participant_table import ParticipantTable, joined_table
 from pymc_mdl.comparison.participants import Participant, read_participants
 from pymc_mdl.comparison.ranking import ranked_table
+from pymc_mdl.comparison.registry import FALLBACK
 from pymc_mdl.comparison.scores import Scores
 from pymc_mdl.comparison.table import check_ranking, tabulate
 from pymc_mdl.core.errors import DataError
@@ -27,7 +28,7 @@ def compare_each(
     models: Mapping[str, Any],
     datasets: Mapping[Hashable, Any] | pd.DataFrame,
     *,
-    criteria: Collection[str] = ("fia", "nml"),
+    criteria: Collection[str] | None = None,
     bounds: Mapping[str, Any] | None = None,
     rank_by: str = "auto",
     loo_unit: str = "auto",
@@ -51,8 +52,9 @@ def compare_each(
         ``{label: {observed or pm.Data name: array}}``; or one participant a row, with columns named
         after the coords of the observed variables, as for `models.mpt`. Functions take a data
         set of any kind, such as a frame of one participant's trials.
-    criteria : tuple of str
-        "evidence" and "loo" sample every participant's posterior, so they are not the default.
+    criteria : tuple of str, optional
+        As in `compare`, but "evidence" and "loo" are not in the default, since they need every
+        participant's posterior. If anyone needs "fractional", everyone gets it.
 
     The other keywords are those of `compare`.
 
@@ -61,7 +63,7 @@ def compare_each(
     >>> table = mdl.compare_each(models, {"ann": {"y": [9, 4]}, "bo": {"y": [7, 7]}})
     >>> table.loc["ann"], table.totals, table.wins
     """
-    settings = Settings.checked(criteria, tol, progressbar, cores)
+    settings = Settings.checked(criteria, tol, progressbar, cores, ("fia", "nml"))
     check_ranking(settings, rank_by, loo_unit)
     read = partial(
         read_entrants,
@@ -83,14 +85,23 @@ def compare_each(
         for done in parallel_map(partial(_compare_design, inner, rank_by, loo_unit), groups, cores):
             tables |= done
             advance(len(done))
-        # Totals need one unit, so everyone leaves out trials if anyone has to.
-        units = {label: table.attrs.get("loo_unit") for label, table in tables.items()}
-        if "trial" in units.values():
-            again = [[p for p in group if units[p[0]] == "observation"] for group in groups]
-            for done in parallel_map(
-                partial(_compare_design, inner, rank_by, "trial"), again, cores
-            ):
-                tables |= done
+        # Totals need the same of everyone: all leave out trials, or fall back, if anyone has to.
+        scored = {label: tables[label].attrs for label in people.usable}
+        if any(FALLBACK in attrs.get("criteria", ()) for attrs in scored.values()):
+            settings, inner = settings.with_fallback(), inner.with_fallback()
+        if any(attrs.get("loo_unit") == "trial" for attrs in scored.values()):
+            loo_unit = "trial"
+        stale = {
+            label
+            for label, attrs in scored.items()
+            if set(attrs.get("criteria", settings.criteria)) != set(settings.criteria)
+            or (attrs.get("loo_unit"), loo_unit) == ("observation", "trial")
+        }
+        again = [[person for person in group if person[0] in stale] for group in groups]
+        for done in parallel_map(
+            partial(_compare_design, inner, rank_by, loo_unit), list(filter(None, again)), cores
+        ):
+            tables |= done
     return joined_table(
         {label: tables[label] for label in people.labels}, list(models), settings, people.held_fixed
     )

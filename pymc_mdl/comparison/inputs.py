@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pymc_mdl.comparison.registry import CRITERIA, DEFAULT, PREFERRED
+from pymc_mdl.comparison.registry import CRITERIA, DEFAULT, FALLBACK, PREFERRED
 from pymc_mdl.core.arguments import check_choice, check_tol
 from pymc_mdl.core.errors import ArgumentError, MDLError
 from pymc_mdl.core.parallel import check_cores
@@ -25,10 +25,15 @@ class Settings:
 
     @classmethod
     def checked(
-        cls, criteria: Any, tol: float | None, progressbar: bool, cores: int | None
+        cls,
+        criteria: Any,
+        tol: float | None,
+        progressbar: bool,
+        cores: int | None,
+        default: tuple[str, ...] = DEFAULT,
     ) -> "Settings":
         names = (
-            DEFAULT if criteria is None else [criteria] if isinstance(criteria, str) else criteria
+            default if criteria is None else [criteria] if isinstance(criteria, str) else criteria
         )
         if not isinstance(names, Collection) or not names:
             raise ArgumentError(f"criteria={criteria!r} is not valid. Pass some of {PREFERRED}.")
@@ -42,7 +47,14 @@ class Settings:
 
     @property
     def needs_posterior(self) -> bool:
-        return not all(CRITERIA[name].is_penalty for name in self.criteria)
+        return any(CRITERIA[name].needs_posterior for name in self.criteria)
+
+    @property
+    def may_fall_back(self) -> bool:
+        return not self.named and FALLBACK not in self.criteria
+
+    def with_fallback(self) -> "Settings":
+        return replace(self, criteria=tuple(c for c in CRITERIA if c in (*self.criteria, FALLBACK)))
 
     def in_worker(self, cores: int | None) -> "Settings":
         return replace(self, effort=Effort(self.effort.tol, False, cores))

@@ -11,6 +11,7 @@ from pymc_mdl.comparison.display import (
     Report,
     ReportedFrame,
     directions,
+    filled,
     grouped_notes,
     numbers,
 )
@@ -52,7 +53,9 @@ class ParticipantTable(ReportedFrame):
     def report(self) -> Report:
         attrs, totals, wins = self.attrs, self.totals, self.wins
         count = len(self) // len(attrs["models"])
-        report: Report = [f"{count} participants. {directions(shown(attrs['criteria']))}"]
+        report: Report = [
+            f"{count} participants. {directions(filled(self, shown(attrs['criteria'])))}"
+        ]
         doubted = {
             c: len({label for label, _ in self.index[unsound_in(self, CRITERIA[c])]})
             for c in totals
@@ -61,7 +64,7 @@ class ParticipantTable(ReportedFrame):
             columns = {
                 CRITERIA[c].label + "*" * bool(doubted[c]): numbers(frame[c], digits) for c in frame
             }
-            report.append(Panel(title, attrs["models"], columns))
+            report.append(Panel(title, attrs["models"], columns).without_blanks())
         for criterion, counted in attrs["counted"].items():
             if 0 < counted < count:
                 report.append(f"{CRITERIA[criterion].label} covers only {counted} participants.")

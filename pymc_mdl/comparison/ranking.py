@@ -48,7 +48,7 @@ def ranked_table(
 
     if rank_by == "auto":
         rank_by = max((c for c in PREFERRED if c in criteria), key=lambda c: sound[c].sum())
-        if CRITERIA[rank_by].complexity and sound["evidence"].all() and _has_twins(columns):
+        if CRITERIA[rank_by].is_length and sound["evidence"].all() and _has_twins(columns):
             rank_by = "evidence"
             notes.append("Some models differ only in their priors, which only the evidence sees.")
         ranked = sound[rank_by]
@@ -89,6 +89,14 @@ def unsound_in(table: pd.DataFrame, criterion: Criterion) -> pd.Series:
     return table["unsound"].map(lambda names: criterion.name in str(names).split(", ")).astype(bool)
 
 
+def has_sound_length(table: pd.DataFrame) -> bool:
+    """Whether one description length is sound for every model."""
+    lengths = (criterion for criterion in CRITERIA.values() if criterion.is_length)
+    complete = (c for c in lengths if not np.isnan(table[c.column].to_numpy()).any())
+    unsound = {name for names in table.attrs["unsound"].values() for name in names}
+    return any(criterion.name not in unsound for criterion in complete)
+
+
 def _add_relative(columns: Columns, criterion: Criterion, sound: np.ndarray, enough: int) -> None:
     loss, (difference, *_, weight) = criterion.losses(columns), criterion.relative_columns
     if not criterion.relative and np.count_nonzero(~np.isnan(loss)) >= enough:
@@ -109,13 +117,13 @@ def _add_lower_bounds(columns: Columns, rows: Sequence[Scores], n: int) -> None:
             own.doubted.add("fia")
             own.note(
                 f"N = {n} is below the lower-bound N of {bound:.4g}, so FIA charges a model with "
-                f"more parameters less. Use more data. {instead('NML', 'evidence')}"
+                f"more parameters less. Use more data. {instead('NML', 'fractional', 'evidence')}"
             )
 
 
 def _has_twins(columns: Columns) -> bool:
     """Whether two models have the same set of distributions, as far as the table can tell."""
-    lengths = [(c.losses(columns), c.errors(columns)) for c in CRITERIA.values() if c.complexity]
+    lengths = [(c.losses(columns), c.errors(columns)) for c in CRITERIA.values() if c.is_length]
     for a, b in combinations(range(len(columns["k"])), 2):
         gaps = np.array([abs(x[a] - x[b]) - 4 * math.hypot(se[a], se[b]) for x, se in lengths])
         is_alike = all(abs(columns[c][a] - columns[c][b]) < TIE for c in ("k", "log_lik"))

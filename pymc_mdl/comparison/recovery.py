@@ -1,7 +1,6 @@
 """Model recovery: how often each criterion finds the model that generated the data."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,6 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
 from pymc_mdl.criteria.contest import Contest
 from pymc_mdl.likelihood.history import Task
-from pymc_mdl.model.new_data import with_data
 
 NODES = 10
 
@@ -51,7 +49,8 @@ def recovery(
     n_datasets : int
         For each generating model.
     criteria : tuple of str
-        "evidence" and "loo" sample a posterior for every fit, so they are not the default.
+        "fractional", "evidence" and "loo" take integrals for every fit, so they are not the
+        default. A data set for which a model lacks one is left out of that criterion's rates.
     parameters : str or dict, optional
         "jeffreys" or "prior"; or by model name one of those, a trace, or ``{"variable": values}``.
         The default is Jeffreys' prior, or the model's own for continuous data or infinite volumes.
@@ -79,7 +78,7 @@ def recovery(
         [[_usable(own, c) for c in chosen] for own in scores.values()]
     ).transpose(2, 0, 1)
     cost = max(candidate.structure.likelihood.cost for candidate in candidates)
-    size = 4 if settings.needs_posterior else int(np.clip(2e6 / cost, 8, 1000))
+    size = int(np.clip(2e6 / cost, 8, 1000)) if all(c.is_penalty for c in chosen) else 4
     jobs, origins = [], {}
     for candidate in candidates:
         name, seed = candidate.entrant.name, candidate.entrant.seed
@@ -91,11 +90,14 @@ def recovery(
             for start in range(0, n_datasets, size)
         ]
     run = partial(_run, candidates, translator, settings.in_worker(1), penalties, errors)
-    results = []
+    results, reasons = [], [""] * len(candidates)
     with progress("Model recovery", len(jobs), progressbar) as advance:
-        for result in parallel_map(run, jobs, cores):
+        for *result, own in parallel_map(run, jobs, cores):
             results.append(result)
+            reasons = [first or later for first, later in zip(reasons, own, strict=True)]
             advance(1)
+    for own_scores, reason in zip(scores.values(), reasons, strict=True):
+        own_scores.note(*[reason] * bool(reason))
     shape = (len(candidates), n_datasets, len(candidates))
     loss, error, failed = (
         np.concatenate(parts).reshape(*shape, *parts[0].shape[2:])
@@ -117,7 +119,8 @@ def _run(
     errors: np.ndarray,
     job: tuple[str, np.ndarray, np.random.SeedSequence],
 ) -> tuple[np.ndarray, ...]:
-    """Losses and their errors in nats, as (data set, model, criterion), and the failed fits."""
+    """Losses and their errors in nats, as (data set, model, criterion); the failed fits; and for
+    each model the first reason why a value is missing."""
     name, theta, seed = job
     source, count = next(c for c in candidates if c.entrant.name == name), theta.shape[1]
     simulated = source.simulate(theta, generator(seed))
@@ -126,25 +129,24 @@ def _run(
     log_likelihood, failed = (np.stack(parts, 1) for parts in zip(*fits, strict=True))
     loss, error = penalties - log_likelihood[..., None], np.tile(errors, (count, 1, 1))
     others = {i: CRITERIA[c] for i, c in enumerate(settings.criteria) if not CRITERIA[c].is_penalty}
+    reasons = np.full(len(candidates), "", object)
     for dataset in range(count) if others else ():
-        entrants = [
-            replace(
-                c.entrant,
-                description=with_data(
-                    c.entrant.description, {k: x[..., dataset] for k, x in own.items()}
-                ),
-                seed=child_seed(seed, dataset, c.entrant.name),
-            )
+        analyses = dict(
+            c.on({k: x[..., dataset] for k, x in own.items()}, child_seed(seed, dataset))
             for c, own in zip(candidates, observations, strict=True)
-        ]
-        scores = score(Contest(entrants, settings.effort), [*others.values()], settings.criteria)
+        )
+        contest = Contest(list(analyses), settings.effort, analyses=analyses)
+        scores = score(contest, [*others.values()], settings.criteria)
         for model, own in enumerate(scores.values()):
-            failed[dataset, model] |= bool(own.failures or own.failed)
+            # A model that cannot produce the data loses. One that merely has no value does not.
+            lacking = np.inf if log_likelihood[dataset, model] == -np.inf else np.nan
             for column, criterion in others.items():
-                found = own.estimates.get(criterion.name)
-                loss[dataset, model, column] = found.value * criterion.nats if found else np.inf
-                error[dataset, model, column] = found.se if found else 0
-    return loss, error, failed
+                value, error[dataset, model, column] = _usable(own, criterion)
+                loss[dataset, model, column] = (
+                    lacking if np.isnan(value) else value * criterion.nats
+                )
+            reasons[model] = reasons[model] or " ".join(own.all_notes * bool(own.failures))
+    return loss, error, failed, reasons
 
 
 def _rates(
@@ -156,7 +158,9 @@ def _rates(
     shrink it. Its effect is the spread of the rates as each complexity ranges over its error.
     """
     shares = shares_of_win(loss, error)
-    rates, variance = shares.mean(1), shares.var(1) / loss.shape[1]
+    counts = np.where((counts := (~np.isnan(shares)).sum(1)) > 0, counts, np.nan)
+    rates = np.nansum(shares, 1) / counts
+    variance = np.nansum((shares - rates[:, None]) ** 2, 1) / counts**2
     nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
     for moved in np.diag(shared)[shared > 0]:
         others = np.array([shares_of_win(loss + z * moved, error).mean(1) for z in nodes])

@@ -42,7 +42,12 @@ class Recovery(Reported):
                 columns = {
                     name: numbers(100 * r, 1) for name, r in zip(names, rates.T, strict=True)
                 }
-                report.append(Panel(CRITERIA[criterion].label, names, columns))
+                report.append(Panel(label := CRITERIA[criterion].label, names, columns))
+                gaps = self.differences.sel(criterion=criterion).isnull().any("model")
+                if lacking := int(gaps.sum()):
+                    report.append(
+                        f"{label} leaves out {lacking} data sets, where a model has none."
+                    )
         failed = self.failures.sum("generator").values
         report.append(f"{failed.sum()} of {count * len(names) ** 2} fits failed.")
         notes = {

@@ -33,6 +33,9 @@ class Criterion:
     """A function like `home` that says beforehand why the value would be unsound, if it would."""
     always: bool = False
     """Whether every table has it."""
+    is_length: bool = False
+    """Whether it is a description length, and so blind to the shape of the priors."""
+    needs_posterior: bool = False
 
     def function(self, path: str) -> Callable[..., Any]:
         module, name = path.rsplit(".", 1)
@@ -71,6 +74,7 @@ _ALL = (
         is_penalty=True,
         complexity="complexity",
         doubt="fia.doubt",
+        is_length=True,
     ),
     Criterion(
         "nml",
@@ -81,6 +85,17 @@ _ALL = (
         is_penalty=True,
         complexity="nml_complexity",
         doubt="nml.length.doubt",
+        is_length=True,
+    ),
+    Criterion(
+        "fractional",
+        "fractional",
+        "fractional.score",
+        "fractional",
+        error="fractional_se",
+        parts=("fraction",),
+        doubt="fractional.check_units",
+        is_length=True,
     ),
     Criterion(
         "evidence",
@@ -90,6 +105,7 @@ _ALL = (
         nats=-1,
         heading="log evidence",
         error="evidence_se",
+        needs_posterior=True,
     ),
     Criterion(
         "loo",
@@ -101,14 +117,17 @@ _ALL = (
         error="elpd_mcse",
         parts=("elpd_se", "p_loo", *_LOO_RELATIVE),
         relative=_LOO_RELATIVE,
+        needs_posterior=True,
     ),
     Criterion("aic", "AIC", "fit.aic_penalty", "aic", nats=0.5, is_penalty=True, always=True),
     Criterion("bic", "BIC", "fit.bic_penalty", "bic", nats=0.5, is_penalty=True, always=True),
 )
 CRITERIA = {criterion.name: criterion for criterion in _ALL}
 """In the order of a table's columns."""
-DEFAULT = tuple(name for name, criterion in CRITERIA.items() if not criterion.always)
-PREFERRED = ("nml", *(name for name in DEFAULT if name != "nml"), "bic", "aic")
+FALLBACK = "fractional"
+"""It joins the default criteria when no other description length is sound for every model."""
+DEFAULT = tuple(name for name, c in CRITERIA.items() if not c.always and name != FALLBACK)
+PREFERRED = tuple(dict.fromkeys(["nml", *(c.name for c in _ALL if not c.always), "bic", "aic"]))
 """The order in which ``rank_by="auto"`` tries them."""
 
 

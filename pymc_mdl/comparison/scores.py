@@ -94,7 +94,7 @@ def score(
     scores = {entrant.name: Scores() for entrant in contest.entrants}
     penalties = [criterion for criterion in criteria if criterion.is_penalty]
     # A trace that does not belong is refused before any time goes into the rest.
-    for entrant in contest.entrants if len(penalties) < len(criteria) else ():
+    for entrant in contest.entrants if any(c.needs_posterior for c in criteria) else ():
         if contest.traces.get(entrant.name) is not None:
             with naming(entrant.name), Scores().attempt():
                 contest.posterior(entrant)
@@ -107,23 +107,22 @@ def score(
                 own.fit = Estimate(fit.log_likelihood, 0, fit.sound, fit.notes, {"k": k})
                 own.note(*fit.notes)
         for criterion in (c for c in criteria if c.name not in own.refused):
-            with naming(entrant.name), own.attempt(criterion):
-                _add(own, criterion, entrant, contest, criterion.name in named)
+            add_score(own, criterion, entrant, contest, criterion.name in named)
     return scores
 
 
-def _add(
+def add_score(
     own: Scores, criterion: Criterion, entrant: Entrant, contest: Contest, is_named: bool
 ) -> None:
-    doubt = criterion.doubt and criterion.function(criterion.doubt)(entrant, contest)
-    if doubt and not is_named:
-        return own.fail(doubt, criterion)
-    with _progress(
-        contest, entrant, criterion.label, criterion.is_penalty and not criterion.always
-    ):
-        own.estimates[criterion.name] = found = criterion.function(criterion.home)(entrant, contest)
-    own.note(*found.notes, *[doubt] if doubt else ())
-    own.doubted.update([criterion.name] if doubt else ())
+    with naming(entrant.name), own.attempt(criterion):
+        doubt = criterion.doubt and criterion.function(criterion.doubt)(entrant, contest)
+        if doubt and not is_named:
+            return own.fail(doubt, criterion)
+        with _progress(contest, entrant, criterion.label, criterion.is_length):
+            found = criterion.function(criterion.home)(entrant, contest)
+        own.estimates[criterion.name] = found
+        own.note(*found.notes, *[doubt] if doubt else ())
+        own.doubted.update([criterion.name] if doubt else ())
 
 
 def note_refusals(scores: Scores, entrant: Entrant, contest: Contest) -> None:

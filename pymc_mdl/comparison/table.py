@@ -7,9 +7,9 @@ import pandas as pd
 
 from pymc_mdl.comparison.display import Report, ReportedFrame, comparison_report
 from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
-from pymc_mdl.comparison.ranking import ranked_table
-from pymc_mdl.comparison.registry import CRITERIA, PREFERRED, shown
-from pymc_mdl.comparison.scores import note_refusals, score
+from pymc_mdl.comparison.ranking import has_sound_length, ranked_table
+from pymc_mdl.comparison.registry import CRITERIA, FALLBACK, PREFERRED, shown
+from pymc_mdl.comparison.scores import add_score, note_refusals, score
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
@@ -55,18 +55,20 @@ def compare(
     traces : dict, optional
         Posterior draws by model name. A model without any is sampled, if `criteria` needs it.
     criteria : tuple of str, optional
-        Any of "fia", "nml", "evidence" and "loo". AIC and BIC are always given. The default is all
-        of them, less any value that is known beforehand to be unsound.
+        Any of "fia", "nml", "fractional", "evidence" and "loo". AIC and BIC are always given. The
+        default is all of them, less any value that is known beforehand to be unsound, and with
+        "fractional" only if neither NML nor FIA is sound for every model.
     bounds, potentials : dict, optional
         By model name, each as in `jeffreys_volume`; or one such dict for all models.
     task : callable or dict, optional
         As in `nml`, for all models or by model name.
     rank_by : str
-        A criterion, or "auto" for the first of NML, FIA, evidence and LOO that is sound for all.
+        A criterion, or "auto" for the first of NML, FIA, fractional, evidence and LOO that is
+        sound for all.
     loo_unit : {"auto", "observation", "trial"}
         What LOO leaves out. "auto" is one observation unless that fails and trials can be used.
     tol : float, optional
-        The standard error for FIA and NML to reach, instead of 0.01 and 0.03 nats.
+        The standard error for description lengths to reach, instead of 0.01 nats (NML: 0.03).
     random_seed, progressbar, cores
         As in PyMC. The same seed gives the same table.
 
@@ -86,7 +88,8 @@ def compare(
 def check_ranking(settings: Settings, rank_by: str, loo_unit: str) -> None:
     check_choice("rank_by", rank_by, ("auto", *PREFERRED))
     check_choice("loo_unit", loo_unit, LOO_UNITS)
-    if rank_by != "auto" and CRITERIA[rank_by] not in shown(settings.criteria):
+    possible = settings.with_fallback() if settings.may_fall_back else settings
+    if rank_by != "auto" and CRITERIA[rank_by] not in shown(possible.criteria):
         raise ArgumentError(f"rank_by={rank_by!r} is not among the criteria. Add it to criteria=.")
 
 
@@ -95,10 +98,13 @@ def tabulate(contest: Contest, settings: Settings, rank_by: str) -> Comparison:
     scores = score(contest, shown(settings.criteria), (*settings.named, rank_by))
     for entrant in contest.entrants:
         note_refusals(scores[entrant.name], entrant, contest)
-    ranked, found = (
-        ranked_table(scores, rank_by, settings.criteria, contest.sample_size),
-        contest.findings,
-    )
+    ranked = ranked_table(scores, rank_by, settings.criteria, contest.sample_size)
+    if settings.may_fall_back and (rank_by == FALLBACK or not has_sound_length(ranked)):
+        settings = settings.with_fallback()
+        for entrant in contest.entrants:
+            add_score(scores[entrant.name], CRITERIA[FALLBACK], entrant, contest, False)
+        ranked = ranked_table(scores, rank_by, settings.criteria, contest.sample_size)
+    found = contest.findings
     notes = [*unchecked, *found.get("notes", ()), *ranked.attrs["notes"]]
     attrs = {
         "loo_unit": found.get("loo_unit"),

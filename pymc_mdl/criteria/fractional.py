@@ -121,13 +121,17 @@ def fractional(
         return warn_if_unsound(estimate_fractional(analysis, b, tol, cores, MAX_WORK))
 
 
-def score(entrant: Entrant, contest: Contest) -> Estimate:
-    analysis, effort = contest.analysis(entrant), contest.effort
+def check_units(entrant: Entrant, contest: Contest) -> None:
+    analysis = contest.analysis(entrant)
     if own_fraction(analysis) > LARGEST:
         raise NotRegularError(
             f"{_too_few(analysis.structure)} under four fifths, and the code would charge less "
             f"than AIC does. {_MORE}"
         )
+
+
+def score(entrant: Entrant, contest: Contest) -> Estimate:
+    analysis, effort = contest.analysis(entrant), contest.effort
     b = contest.memo("fraction", lambda: _shared_fraction(contest))
     found = estimate_fractional(analysis, b, effort.tol or DEFAULT_TOL, effort.cores, TABLE_WORK)
     return Estimate(found.value, found.se, found.sound, found.notes, {"fraction": b})

@@ -39,7 +39,8 @@ def tempered_integrals(
     points = int(max(max_work * max(1, 0.01 / tol) ** 0.5 / max(work, 1) / 2, FEWEST_POINTS))
     # Every block must converge before any time goes into integrating one.
     pairs = [_Pair.piloted(analysis, block, fit, b, points) for block, fit in blocks]
-    integrals, variance_left = [], tol**2
+    integrals: list[Integral] = []
+    variance_left = tol**2
     for index, pair in enumerate(pairs):
         for power in (1, b):
             left = 2 * len(pairs) - len(integrals)
@@ -79,7 +80,9 @@ class _Pair:
             # Finitely many outcomes have a finite volume, and L is at most 1.
             is_open = not analysis.structure.has_finite_outcomes
             found.append((tops, edges, edges.beyond() if is_open else 0))
-            piloted = piloted_around(target, peaks, edges.ridges(target, peaks[:, :1]), points, PILOT_SEED)
+            piloted = piloted_around(
+                target, peaks, edges.ridges(target, peaks[:, :1]), points, PILOT_SEED
+            )
             if is_open and (causes := target.growth_in(piloted.pilot) > GROWTH).any():
                 raise improper(block, causes)
             return piloted
@@ -99,7 +102,9 @@ class _Pair:
             tops = maxima(block, found.target.data, np.hstack([tops, wide]))
         if not is_piloted or len(counted.group) > 1:
             target, peaks = centred(Tempered(counted.element, found.target.data, power), tops)
-            peaks, tails = (counted.images(s) for s in (peaks, self.edges.ridges(target, peaks[:, :1])))
+            peaks, tails = (
+                counted.images(s) for s in (peaks, self.edges.ridges(target, peaks[:, :1]))
+            )
             found = piloted_around(target, peaks, tails, self.points, child_seed(seed, "pilot"))
         run = partial(
             integrate,

@@ -70,7 +70,7 @@ def scan(
     build : callable
         ``build(size)`` returns a new ``pm.Model``. Every size must describe the same data.
     sizes : iterable of int
-    criterion : {"bic", "aic", "fia", "nml", "evidence", "loo"}
+    criterion : {"bic", "aic", "fia", "nml", "fractional", "evidence", "loo"}
         Chooses the best size. The table holds it, AIC and BIC.
     search : {"all", "bounded"}
         ``"bounded"`` assumes that each size contains the smaller ones and adds a parameter or

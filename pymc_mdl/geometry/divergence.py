@@ -111,7 +111,7 @@ def thorough_proposal(found: Piloted) -> Proposal:
     """One that also covers what a pilot misses, for integrands that cost far more than this one."""
     if found.pilot.is_empty or found.pilot.efficiency > SMOOTH:
         return found.proposal
-    element, pool = VolumeElement(found.block), Pool()
+    element, pool = VolumeElement(found.block), Pool[Proposal]()
     size = int(np.clip(1e7 / element.work, 2048, 32_768))
     pool.add(found.proposal, found.pilot)
     pool.add(found.proposal, draw_sample(element, found.proposal, PILOT_SEED, size))

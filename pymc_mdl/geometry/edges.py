@@ -6,8 +6,6 @@ line goes on from each point of a ridge, and so finds mass where the likelihood 
 path's last trend gives the mass beyond it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import exprel
 
@@ -93,7 +91,7 @@ class _Paths:
                 break
             edges, here, step = edges[going], here[:, going], step[:, going]
             starts = np.array([self.moved(here + x * step, edges, level) for x in (0, 1, RATIO)])
-            heights = target.log_likelihood(np.hstack(starts)).reshape(len(starts), -1)
+            heights = target.log_likelihood(np.hstack([*starts])).reshape(len(starts), -1)
             found = self.refitted(starts[heights.argmax(0), :, np.arange(len(edges))].T, edges)
             points[:, edges, level] = found
             fits[edges, level], masses[edges, level] = self.slices(found, edges)
@@ -106,9 +104,10 @@ class _Paths:
         """The ridges' points, with more wherever a ridge bends away from the chord between two."""
         target, (edges, levels) = self.target, np.nonzero(np.isfinite(points[..., 1:]).all(0))
         ends = np.array([points[:, edges, levels], points[:, edges, levels + 1]])
-        found, least = [ends[1]], target.log_likelihood(self.peak) + FADED - len(self.peak)
+        found, top = [ends[1]], target.log_likelihood(self.peak)
+        least = top + FADED - len(self.peak)
         while sum(x.shape[1] for x in found) < MOST_FILLED:
-            kept = target.log_likelihood(np.hstack(ends)).reshape(2, -1).max(0) > least
+            kept = target.log_likelihood(np.hstack([*ends])).reshape(2, -1).max(0) > least
             if not kept.any():
                 break
             edges, ends = edges[kept], ends[..., kept]
@@ -120,12 +119,14 @@ class _Paths:
             edges, (first, last), middles = edges[kept], ends[..., kept], middles[:, kept]
             # The likelihood may stay high along a ridge whose volume fades.
             fits, masses = self.slices(middles, edges)
-            kept = masses - fits + least - FADED + len(self.peak) + np.log(gaps[kept]) - self.log_mass > SLIGHT
-            if not kept.any():
+            shares = top + (masses - fits) + np.log(gaps[kept]) - self.log_mass
+            if not (kept := shares > SLIGHT).any():
                 break
             found.append(middles := middles[:, kept])
             edges = np.tile(edges[kept], 2)
-            ends = np.array([np.hstack([first[:, kept], middles]), np.hstack([middles, last[:, kept]])])
+            ends = np.array(
+                [np.hstack([first[:, kept], middles]), np.hstack([middles, last[:, kept]])]
+            )
         points = np.hstack(found)
         return points[:, target.log_likelihood(points) > least]
 
@@ -185,7 +186,11 @@ def _trend(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     last = _last(known)
     known[rows, last] = False
     (near, far), (was, now) = (values[rows, [_last(known), last]] for values in (x, y))
-    return far, np.where(now < np.inf, now, np.nan), np.where(known.any(1), (now - was) / (far - near), 0)
+    return (
+        far,
+        np.where(now < np.inf, now, np.nan),
+        np.where(known.any(1), (now - was) / (far - near), 0),
+    )
 
 
 def _last(flags: np.ndarray) -> np.ndarray:
@@ -214,7 +219,6 @@ class Edges:
         every = np.arange(len(paths.sides))
         bases = points[:, edges, levels]
         logs = np.append(paths.lines(bases, edges, levels), self._remainders) - paths.log_mass
-        if DEBUG: print(np.c_[paths.sides[np.append(edges,every)], paths.signs[np.append(edges,every)], np.append(levels,every*0-1), logs, np.hstack([bases, points[:, every, _last(np.isfinite(points).all(0))]]).T][logs>float(DEBUG)], paths.peak.T, paths.units)
         if (diverging := logs > np.log(GROWTH)).any():
             ends = points[:, every, _last(np.isfinite(points).all(0))]
             moves = abs(np.hstack([bases, ends]) - paths.peak)[:, diverging].max(1)
@@ -224,7 +228,6 @@ class Edges:
             raise improper(paths.target.block, causes)
         return float(np.exp(logs.max()))
 
-DEBUG=False
 
 def improper(block: Block, causes: np.ndarray) -> InfiniteVolumeError:
     real = block.chart.real

@@ -25,9 +25,7 @@ class VolumeElement:
     def work(self) -> int:
         """About how many numbers one point takes."""
         block = self.block
-        return max(block.information_work, 100, 50 * block.size) * (
-            1 + block.size - block.rank
-        )
+        return max(block.information_work, 100, 50 * block.size) * (1 + block.size - block.rank)
 
     @property
     def chunk(self) -> int:

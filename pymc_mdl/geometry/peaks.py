@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pymc_mdl.core.seeds import child_seed
-from pymc_mdl.geometry.divergence import SMOOTH
 from pymc_mdl.core.errors import NumericalError
+from pymc_mdl.core.seeds import child_seed
 from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.divergence import SMOOTH
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.likelihood.likelihood import Data

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import MDLError, TooLargeError
 from pymc_mdl.core.memo import Memo
 from pymc_mdl.geometry.block import Block, Domain
@@ -78,7 +79,7 @@ class Structure:
             return None
         return (
             "With continuous or unbounded data the complexity depends strongly on the parameters' "
-            "ranges, and may be infinite. Pass bounds= to choose them."
+            "ranges, and may be infinite. Pass bounds= to choose them. " + instead("fractional")
         )
 
     @cached_property

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import WIDEST
 from pymc_mdl.geometry.element import VolumeElement
 from pymc_mdl.likelihood.likelihood import Data
 from pymc_mdl.numerics.integrate.fibres import WIDTH
+from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.optimise.cliffs import within_cliffs
 from pymc_mdl.numerics.optimise.climb import Terrain, climb
 

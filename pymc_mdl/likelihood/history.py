@@ -73,7 +73,7 @@ def check_history(description: ModelDescription, purpose: str, is_fixed: bool) -
     raise HiddenDataError(
         f"{purpose} needs other data sets of the same design, but {found.cause}, so the design "
         f"depends on the responses. {f'{OVERRIDE} ' * (not found.in_graph)}"
-        + instead("FIA", "evidence", "LOO")
+        + instead("FIA", "fractional", "evidence", "LOO")
     )
 
 

@@ -22,7 +22,7 @@ def plot_compare(
     """Draw each model's misfit and complexity as a stacked bar, and the criteria side by side.
 
     A criterion's panel shows how many nats each model is behind the best, with one standard error
-    of that difference: Monte Carlo error for FIA, NML and the evidence, and ``dse`` for LOO.
+    of that difference: ``dse`` for LOO, and Monte Carlo error for the others.
 
     Parameters
     ----------

@@ -129,7 +129,7 @@ def test_the_lower_bound_of_one_pair_leaves_the_others():
 def test_no_note_advises_what_another_refuses(criteria):
     models = {"narrow": normal(lambda: pm.Normal("m")), "zero": normal(lambda: 0)}
     notes = mdl.compare(models, criteria=criteria, bounds={"m": (0, 0.01)}).at["narrow", "notes"]
-    assert "lower-bound N" in notes and "by evidence" in notes
+    assert "lower-bound N" in notes and "by fractional or evidence" in notes
     assert "by NML" not in notes and "by FIA" not in notes
 
 

@@ -126,7 +126,7 @@ def test_a_limit_taken_from_the_data_must_follow_them():
     with pytest.raises(errors.HiddenDataError, match="extreme"):
         mdl.compare_each({"m": model_of(lambda: shifted(first))}, {1: {"rt": second}})
     table = mdl.compare_each(
-        {"m": model_of(lambda: shifted(pm.Data("d", first)))}, {1: {"rt": second}}
+        {"m": model_of(lambda: shifted(pm.Data("d", first)))}, {1: {"rt": second}}, criteria=["fia"]
     )
     assert table["log_lik"].item() == pytest.approx(
         mdl.mle(model_of(lambda: shifted(second))).log_likelihood

@@ -46,7 +46,7 @@ def test_forgetting(forgetting):
     np.testing.assert_allclose(table["elpd_loo"], [-309.108, -335.146], atol=0.1)
     np.testing.assert_allclose(table["aic"], 4 - 2 * table["log_lik"])
     assert table.at["power", "evidence_diff"] == pytest.approx(-25.188, abs=0.05)
-    assert table.filter(like="weight").sum().tolist() == pytest.approx([1] * 6)
+    assert table.filter(like="weight").dropna(axis=1).sum().tolist() == pytest.approx([1] * 6)
     assert list(table.loo_comparison.index) == list(table.index)
 
 
@@ -170,7 +170,7 @@ def regressions(family):
     return {"null": model_of(lambda: body(False)), "slope": model_of(lambda: body(True))}
 
 
-@pytest.mark.parametrize(("family", "criterion"), [("linear", "evidence"), ("logistic", "nml")])
+@pytest.mark.parametrize(("family", "criterion"), [("linear", "fractional"), ("logistic", "nml")])
 def test_regressions_are_ranked(family, criterion):
     table = mdl.compare(regressions(family), random_seed=0)
     assert table.index[0] == "slope" and table.attrs["rank_by"] == criterion

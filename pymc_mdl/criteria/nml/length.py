@@ -137,7 +137,7 @@ def _check_discrete(structure: Structure) -> None:
         if component.term.is_continuous:
             raise NotRegularError(
                 f"NML sums over all possible data sets, and {component.term.name!r} is continuous. "
-                + instead("FIA", "evidence", "LOO")
+                + instead("FIA", "fractional", "evidence", "LOO")
             )
 
 

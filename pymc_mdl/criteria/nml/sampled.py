@@ -57,7 +57,8 @@ def sampled_complexity(
 def _too_large(needed: float, most: int) -> TooLargeError:
     return TooLargeError(
         f"NML would take about {needed:,.0f} simulated fits, past the limit of {most:,} for "
-        "a model of this size. Call mdl.nml, with a larger tol if need be. " + instead("FIA")
+        "a model of this size. Call mdl.nml, with a larger tol if need be. "
+        + instead("FIA", "fractional")
     )
 
 

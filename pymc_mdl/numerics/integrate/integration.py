@@ -56,7 +56,7 @@ def integrate(
     A run that is far from its goal teaches a better proposal, which then starts afresh.
     `is_open` says that the cube stands for a range with an infinite side.
     """
-    pool, patience, first = Pool(), 4 * least, least
+    pool, patience, first = Pool[Adaptive](), 4 * least, least
     while True:
         own_seed = child_seed(seed, "run", patience)
         for result, lesson in _doublings(weigh, proposal, own_seed, first, chunk, cores, is_open):

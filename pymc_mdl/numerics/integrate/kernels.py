@@ -75,7 +75,7 @@ class Kernels:
     def _whitening(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         inverses = np.linalg.inv(self.axes)
         heights = np.log(self.shares) - np.linalg.slogdet(self.axes)[1]
-        return np.vstack(inverses), inverses @ (self.centres - self.centres[0]), heights[:, None]
+        return np.vstack([*inverses]), inverses @ (self.centres - self.centres[0]), heights[:, None]
 
     def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points and their log density, from `dimension + 1` rows of uniform numbers."""
@@ -89,7 +89,9 @@ class Kernels:
 
     def log_density(self, s: np.ndarray) -> np.ndarray:
         chunks = np.array_split(s, -(-s.size * len(self.masses) // 2**17), axis=1)
-        return np.hstack([_log_sum(self._log_parts(self._whitened(c), self.degrees)) for c in chunks])
+        return np.hstack(
+            [_log_sum(self._log_parts(self._whitened(c), self.degrees)) for c in chunks]
+        )
 
     def _whitened(self, s: np.ndarray) -> np.ndarray:
         """(kernel, coordinate, point)."""

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import ordered
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 T = np.arange(1.0, 11)
 DECAY = np.array([9.1, 7.0, 6.2, 5.1, 5.0, 4.3, 4.4, 3.9, 4.0, 3.7])
@@ -29,6 +29,11 @@ def linear_truth(x, y, b):
         return -half * np.log(np.pi * b * rss) - p / 2 * np.log(b) + gammaln(half)
 
     return log_integral(b) - log_integral(1)
+
+
+def on_grid(log_likelihood, log_volume, b):
+    """By an even grid, with any change of variable in `log_volume`."""
+    return logsumexp(b * log_likelihood + log_volume) - logsumexp(log_likelihood + log_volume)
 
 
 def linear(x, y, width=5):
