@@ -26,7 +26,7 @@ SLIGHT, MOST_FILLED = -10.0, 512
 """The log share below which a stretch of ridge gets no further points, and their limit."""
 THINNEST = 1e10
 """A ridge that is this much longer than wide is lost to rounding."""
-BENT = 0.5
+BENT, ASIDE = 0.5, 1e-6
 FLOATS = 700.0
 """How far a log or a logit can go."""
 LEAST_SPAN = 3.0
@@ -142,6 +142,8 @@ class _Paths:
         target, shape = self.target, (len(edges), len(LADDER))
         lines, levels = np.nonzero(self.exists[edges] & (np.arange(shape[1]) >= first[:, None]))
         points, fits = np.full((len(bases), *shape), np.nan), np.full(shape, np.nan)
+        # A line speaks for the tube around it, so it must not run where a factor is exactly zero.
+        bases = bases + ASIDE * self.units[::2, None]
         points[:, lines, levels] = self.moved(bases[:, lines], edges[lines], levels)
         fits[lines, levels] = target.log_likelihood(points[:, lines, levels])
         # The volume costs far more, so it is computed from the far end inward until two are known.

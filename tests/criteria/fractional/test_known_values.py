@@ -170,19 +170,15 @@ def test_a_known_correlation_is_a_whitened_regression():
     assert found.fraction == 3 / 40
 
 
-def test_autoregression():
+def test_autoregression_is_conditional_on_its_history():
     y = np.cumsum(np.random.default_rng(4).normal(size=30) * 0.8 ** np.arange(30)[::-1] + 0.1)
     rho = np.sin(angle := (np.arange(4000) + 0.5) * np.pi / 4000 - np.pi / 2)
-    lags = np.arange(29)
-    squares = rho[:, None] ** (2 * lags) + (1 - rho[:, None] ** (2 * lags)) / (
-        1 - rho[:, None] ** 2
-    )
     logs = stats.norm.logpdf(y[0]) + stats.norm.logpdf(y[1:] - rho[:, None] * y[:-1]).sum(1)
 
     def body():
         pm.AR("y", pm.Uniform("rho", -1, 1, shape=1), 1, init_dist=pm.Normal.dist(), observed=y)
 
-    check(model_of(body), 0.1, on_grid(logs, np.log(squares.sum(1) ** 0.5 * np.cos(angle)), 0.1))
+    check(model_of(body), 0.1, on_grid(logs, np.log(np.cos(angle)), 0.1))
 
 
 @pytest.mark.slow
