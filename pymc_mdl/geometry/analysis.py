@@ -115,8 +115,6 @@ def _checked(
             "The data have zero probability at every parameter value tried. Check that they "
             "lie in the likelihood's support, and widen the priors or bounds=."
         )
-    with np.errstate(all="ignore"):
-        x, value = Fitter(block).polished(data, x, value)
     if has_no_maximum(block, data, x):
         raise NoPointFitError(UNBOUNDED)
     return BlockFit(

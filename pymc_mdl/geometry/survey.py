@@ -214,12 +214,11 @@ def _typical_moves(scatter: Scatter, x: np.ndarray) -> np.ndarray:
 
 def _check_deficit(domain: Domain, scatter: Scatter, probes: Probes, rank: int) -> None:
     """Refuse a loss of rank that may be no redundancy."""
-    chart, x = domain.chart, probes.x[:, :1]
-    for side in np.flatnonzero((probes.effects[0] < FAINT) & ~chart.bounded):
-        s = chart.unconstrained(x).repeat(3, axis=1)
-        s[side, 1:] += np.array([-1, 1]) * (1e12 * scatter.spread[side] if chart.real[side] else 40)
+    chart = domain.chart
+    for side in np.flatnonzero((probes.effects[0] < FAINT) & ~chart.bounded).tolist():
+        far = 1e12 * scatter.spread[side] if chart.real[side] else 40
         with np.errstate(all="ignore"):
-            values = _signature(domain, chart.constrained(s)[0])
+            values = _signature(domain, chart.along(probes.x[:, 0], side, np.r_[0, -far, far]))
             changes = (abs(values - values[:, :1]) > 1e-4 * (1 + abs(values[:, :1]))).any()
         if changes and (probes.effects[:, side] < FAINT).all():
             [name] = domain.names([side])

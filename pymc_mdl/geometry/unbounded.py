@@ -9,13 +9,6 @@ from pymc_mdl.likelihood.density_component import DensityComponent
 from pymc_mdl.likelihood.likelihood import Data
 
 
-def _along(block: Block, x: np.ndarray, side: int, offsets: np.ndarray) -> np.ndarray:
-    """θ at offsets from `x` along one side, in unconstrained units."""
-    path = np.repeat(block.chart.unconstrained(x[:, None]), len(offsets), axis=1)
-    path[side] += offsets
-    return block.place(block.chart.constrained(path)[0]).theta
-
-
 def has_no_maximum(block: Block, data: Data, x: np.ndarray) -> bool:
     """Whether the fit only stopped where double precision ends."""
     densities = block.likelihood.densities
@@ -27,7 +20,7 @@ def has_no_maximum(block: Block, data: Data, x: np.ndarray) -> bool:
         return True
     s = chart.unconstrained(x[:, None])[:, 0] - block.cube.centre
     for side in np.flatnonzero(abs(s) > 10).tolist():
-        theta = _along(block, x, side, np.sign(s[side]) * np.array([-10, -5, 0, 0.5]))
+        theta = chart.place(chart.along(x, side, np.sign(s[side]) * np.r_[-10, -5, 0, 0.5])).theta
         with np.errstate(invalid="ignore"):
             first, second, last = np.diff(block.likelihood.value(theta, data))
         # Only a maximum on the edge of a support that moves may have nothing beyond it.
@@ -56,7 +49,8 @@ def can_collapse(block: Block) -> bool:
 
 
 def _sharpens(block: Block, component: DensityComponent, side: int, sign: int) -> bool:
-    theta = _along(block, block.typical[:, 0], side, sign * np.array([8.0, 16.0]).repeat(4))
+    x = block.chart.along(block.typical[:, 0], side, sign * np.repeat([8, 16], 4))
+    theta = block.place(x).theta
     with np.errstate(all="ignore"):
         try:
             simulated = component.simulate(theta, np.random.default_rng(0))

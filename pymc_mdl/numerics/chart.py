@@ -141,6 +141,12 @@ class Chart:
         x[self.half_line] = slope[self.half_line] = np.exp(s[self.half_line])
         return x, slope
 
+    def along(self, x: np.ndarray, side: int, offsets: np.ndarray) -> np.ndarray:
+        """Box points at unconstrained `offsets` from the point `x` along one side."""
+        s = self.unconstrained(x[:, None]).repeat(len(offsets), axis=1)
+        s[side] += offsets
+        return self.constrained(s)[0]
+
     def embed(self, own: np.ndarray) -> np.ndarray:
         """The whole of θ, from this chart's own coordinates."""
         if self.size == len(self.reference):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pytensor.scalar as ps
 from pytensor.conditional.op import IfElse
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
@@ -46,9 +46,17 @@ def uses_values(graphs: Sequence[Variable], source: Variable) -> bool:
     return any(True for _ in _moving_nodes(graphs, [source]))
 
 
-def has_log_gamma(graph: Variable, source: Variable) -> bool:
-    nodes = _moving_nodes([graph], [source])
-    return any(isinstance(getattr(node.op, "scalar_op", None), ps.GammaLn) for node in nodes)
+def log_gamma_inputs(graph: Variable, source: Variable) -> list[Variable]:
+    """What depends on the source and goes into a log gamma function, or a subgraph with one."""
+    moving = moved_by([graph], [source])
+    return [
+        x for node in filter(_has_log_gamma, toposort([graph])) for x in node.inputs if x in moving
+    ]
+
+
+def _has_log_gamma(node: Apply) -> bool:
+    inner = toposort(getattr(node.op, "inner_outputs", []))
+    return isinstance(scalar_op_of(node.outputs[0]), ps.GammaLn) or any(map(_has_log_gamma, inner))
 
 
 def value_inputs(x: Variable) -> list[Variable]:

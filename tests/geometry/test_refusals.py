@@ -177,7 +177,7 @@ def test_information_that_is_not_finite_on_part_of_the_region():
     model = model_of(lambda: pm.CustomDist("y", pm.Uniform("m"), logp=logp, observed=Y))
     with pytest.raises(errors.NumericalError, match="could not be computed"):
         mdl.fia(model)
-    within = mdl.fia(model, bounds={"m": (0, 0.5)})
+    within = mdl.fia(model, bounds={"m": (0, 0.5)}, tol=2e-4, random_seed=0)
     assert within.complexity == pytest.approx(np.log(30 / 4 / (2 * np.pi)) / 2, abs=1e-3)
 
 

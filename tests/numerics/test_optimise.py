@@ -69,4 +69,5 @@ def test_starts_begin_at_the_top_and_reach_a_small_low_basin():
 
 def test_other_peaks_lie_beyond_a_deep_valley():
     heights = np.array([[4, 0, 9, 8, 8.5, 1, 6], [9, 2, 5, 4, 3, 2, 1]])
-    assert other_peaks(heights, np.array([2, 0]), depth=1).tolist() == [6, 9, 0]
+    peaks = other_peaks(heights, np.array([2, 0]), depth=1)
+    assert np.argwhere(peaks > -np.inf).tolist() == [[0, 0], [0, 6], [1, 2]]

@@ -14,11 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_mdl.numerics.gram import solve_each
+from pymc_mdl.numerics.optimise.collinear import bounded_step
 
 MAX_ITERATIONS = 200
 SCORING_ITERATIONS = 16
 MARGIN = 1e-13
 """The distance kept from both ends of a finite side, so that a probability never rounds to 0."""
+RIDGE = 1e-12
+"""Added to a metric of unit diagonal, whose weaker directions are rounding error."""
 STRAIGHT, CURVED, DRIFTING = (
     np.array([0.35, 2.2]),
     np.array([0.35, 1, 2.2, 5]),
@@ -48,6 +51,8 @@ class Problems:
     """Each coordinate's typical size. Like the limits, it is a column."""
     has_metric: bool = True
     """Whether the metric is near the curvature, as the Fisher information is."""
+    factor: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """A as (row, k, point), for a metric AᵀA that has directions weaker than `RIDGE`."""
 
     def clipped(self, x: np.ndarray) -> np.ndarray:
         margin = np.where(np.isfinite(self.upper), MARGIN, 1e-100) * self.scale
@@ -75,9 +80,13 @@ def maximise(
             broken = ~np.isfinite(value + gradient.sum(0) + np.einsum("iip->p", metric))
             if broken.any():
                 gradient[:, broken], metric[..., broken] = 0, 0
-            newton = iteration >= (SCORING_ITERATIONS if problems.has_metric else 0)
-            curvature = _curvature(problems, x, live, gradient, metric) if newton else metric
-            step = _direction(problems, x, gradient, curvature, length, newton)
+            if problems.factor:
+                step = _collinear_direction(problems, x, gradient, problems.factor(x, live))
+            elif iteration >= (SCORING_ITERATIONS if problems.has_metric else 0):
+                curvature = _curvature(problems, x, live, gradient, metric)
+                step = _direction(problems, x, gradient, curvature, length, indefinite=True)
+            else:
+                step = _direction(problems, x, gradient, metric, length, indefinite=False)
             promised = (gradient * step).sum(0) / 2
             step *= length
             value = np.where(np.isnan(value), -np.inf, value)
@@ -90,7 +99,10 @@ def maximise(
             done = broken | ((promised * length < enough) & (gain < enough)) | (length < 1e-9)
             result.x[:, live], result.value[live] = x, value + gain
             result.converged[live] = np.where(broken, value > -np.inf, done | (gain < 1e-6))
-            if rivals > 1 and problems.has_metric:
+            if problems.factor:
+                # A valley can be too thin to follow in double precision.
+                result.converged[live] &= promised < 1e-3
+            elif rivals > 1 and problems.has_metric:
                 followed[live] = _leaders_met(problems, result, live, metric, rivals)
                 done |= (met := followed[live] != live)
                 result.value[live[met]] = -np.inf
@@ -141,10 +153,10 @@ def _direction(
     system = metric * unit
     system *= unit[:, None]
     # After a failed step the next one leans toward the gradient.
-    np.einsum("iip->ip", system)[...] += stiffness * unit**2 + 1e-12 + 1e-4 * (1 / length - 1) ** 2
+    np.einsum("iip->ip", system)[...] += stiffness * unit**2 + RIDGE + 1e-4 * (1 / length - 1) ** 2
     if indefinite:
         values, vectors = np.linalg.eigh(_finite(system, 0).T)
-        least = 1e-12 * abs(values).max(1, keepdims=True).clip(1)
+        least = RIDGE * abs(values).max(1, keepdims=True).clip(1)
         system = ((vectors * np.maximum(abs(values), least)[:, None]) @ vectors.swapaxes(1, 2)).T
     scaled = gradient * unit
     step = solve_each(system, scaled) * unit
@@ -162,6 +174,14 @@ def _direction(
         np.einsum("iip->ip", system)[...] += held
         step[:, columns] = own = solve_each(system, scaled) * unit
     return _finite(step, 0)
+
+
+def _collinear_direction(
+    problems: Problems, x: np.ndarray, gradient: np.ndarray, factor: np.ndarray
+) -> np.ndarray:
+    down, up = (abs(_straight(problems, x, np.array(far)) - x) for far in (-np.inf, np.inf))
+    points = zip(factor.transpose(2, 0, 1), gradient.T, down.T, up.T, strict=True)
+    return _finite(np.transpose([bounded_step(*point) for point in points]), 0)
 
 
 def _straight(problems: Problems, x: np.ndarray, steps: np.ndarray) -> np.ndarray:

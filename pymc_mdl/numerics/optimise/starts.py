@@ -31,17 +31,11 @@ def spread_starts(
 
 
 def other_peaks(heights: np.ndarray, home: np.ndarray, depth: float) -> np.ndarray:
-    """The local maxima along each row that a valley parts from its `home` column, highest first.
-
-    They are positions in the raveled array.
-    """
-    padded = np.pad(heights, ((0, 0), (1, 1)), constant_values=-np.inf)
-    is_peak = (heights > padded[:, :-2]) & (heights >= padded[:, 2:])
-    beyond = np.arange(heights.shape[1]) >= home[:, None]
-    valleys = np.where(
-        beyond,
-        np.minimum.accumulate(np.where(beyond, heights, np.inf), axis=1),
-        np.minimum.accumulate(np.where(beyond, np.inf, heights)[:, ::-1], axis=1)[:, ::-1],
-    )
-    peaks = np.flatnonzero(is_peak & (heights > valleys + depth))
-    return peaks[np.argsort(-heights.ravel()[peaks], kind="stable")]
+    """`heights` along the last axis, with -inf but at peaks that a valley parts from `home`."""
+    beyond = np.arange(heights.shape[-1]) >= home[..., None]
+    after = np.minimum.accumulate(np.where(beyond, heights, np.inf), axis=-1)
+    before = np.minimum.accumulate(np.where(beyond, np.inf, heights)[..., ::-1], axis=-1)[..., ::-1]
+    is_peak = heights > np.minimum(before, after) + depth
+    is_peak[..., 1:] &= heights[..., 1:] > heights[..., :-1]
+    is_peak[..., :-1] &= heights[..., :-1] >= heights[..., 1:]
+    return np.where(is_peak, heights, -np.inf)
