@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pymc_mdl.comparison.participant_table import ParticipantTable
     from pymc_mdl.comparison.recovery import recovery
     from pymc_mdl.comparison.recovery_result import Recovery
+    from pymc_mdl.comparison.summary import Summary
     from pymc_mdl.comparison.table import Comparison, compare
     from pymc_mdl.criteria.description_length import DescriptionLength
     from pymc_mdl.criteria.evidence import Evidence, evidence
@@ -45,6 +46,7 @@ _HOMES = {
     "ParticipantTable": "comparison.participant_table",
     "Recovery": "comparison.recovery_result",
     "Region": "geometry.region",
+    "Summary": "comparison.summary",
     "Volume": "criteria.volume",
     **dict.fromkeys(["fisher_graph", "fisher_information", "register_fisher"], "fisher"),
     **dict.fromkeys(["plot_compare", "plot_curve", "plot_jeffreys", "plot_recovery"], "plots"),

@@ -53,6 +53,16 @@ def _check_orders_agree(model: str, read: Mapping[Hashable, LabelledData]) -> No
                     )
 
 
+def has_no_observations(description: ModelDescription) -> bool:
+    """Whether there is no row, or each is missing or is out of no trials."""
+    if description.is_design or description.potentials_with("likelihood"):
+        return False
+    return not any(
+        (x.seen & (x.most_trials is None or x.most_trials != 0)).any()
+        for x in observations_of(description)
+    )
+
+
 def check_no_total_participant(observations: Mapping[Hashable, ModelDescription]) -> None:
     """Only those with the commonest number of observations can be summed."""
     rows = [

@@ -15,6 +15,7 @@ from pymc_mdl.model.axes import axes_of
 from pymc_mdl.model.new_data import data_names, labelled_data
 
 FORM = "Pass {label: {observed or pm.Data name: array}}, or a DataFrame of one participant a row."
+BY = "If the rows are trials, name the participants' column with by=."
 
 
 type Arrays = Mapping[str, np.ndarray] | DataError
@@ -76,7 +77,8 @@ def _from_frame(frame: pd.DataFrame, entrant: Entrant) -> dict[Hashable, Arrays]
     frame = frame.set_axis(Axis(labels=frame.columns).keys, axis=1)
     if frame.empty or frame.index.has_duplicates or frame.columns.has_duplicates:
         raise ArgumentError(
-            "The DataFrame is empty or repeats a label. Make each row and column unique."
+            f"The DataFrame is empty or repeats a label. {BY} Otherwise make each row and column "
+            "unique."
         )
     columns = {}
     for observed in entrant.description.observed:
@@ -86,8 +88,9 @@ def _from_frame(frame: pd.DataFrame, entrant: Entrant) -> dict[Hashable, Arrays]
         if not ticks or absent:
             lacks = f"has no column {absent[0]!r}" if absent else "cannot be matched by coords"
             raise ArgumentError(
-                f"The DataFrame {lacks} for {observed.name!r} of model {entrant.name!r}. Name "
-                "its columns after the categories, or pass a dict such as mpt_datasets gives."
+                f"The DataFrame {lacks} for {observed.name!r} of model {entrant.name!r}. {BY} "
+                "Otherwise name its columns after the categories, or pass a dict such as "
+                "mpt_datasets gives."
             )
         columns[observed.name] = frame[ticks].to_numpy(object, na_value=np.nan)
     return {

@@ -2,15 +2,18 @@
 
 import html
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_mdl.comparison.markup import one_line
 from pymc_mdl.comparison.ranking import unsound_in
 from pymc_mdl.comparison.registry import CRITERIA, Criterion, shown
+from pymc_mdl.comparison.summary import Exported, Summary
 
 WIDTH = 100
 LONGEST_NAME = 30
@@ -21,18 +24,20 @@ class Panel:
     title: str
     names: Sequence[Any]
     columns: Mapping[str, Sequence[str]]
+    in_full: Mapping[str, str] = field(default_factory=dict)
+    """What a heading is called where it does not stand under the title."""
 
     def without_blanks(self) -> "Panel":
         kept = {heading: cells for heading, cells in self.columns.items() if set(cells) != {"-"}}
         return replace(self, columns=kept)
 
     def as_text(self) -> str:
-        names = [_shortened(name) for name in self.names]
+        names = _shortened(self.names)
         name_width = max(map(len, [self.title, *names]))
         start = [name.ljust(name_width) for name in (self.title, *names)]
         blocks = [start]
-        for heading, cells in self.columns.items():
-            column = [_shortened(heading), *cells]
+        for heading, cells in zip(_shortened(self.columns), self.columns.values(), strict=True):
+            column = [heading, *cells]
             width = max(map(len, column)) + 2
             if len(blocks[-1][0]) + width > WIDTH:
                 blocks.append(start)
@@ -54,9 +59,23 @@ class Panel:
 type Report = list[Panel | str]
 
 
-def _shortened(name: Any) -> str:
-    text = " ".join(str(name).split())
-    return text if len(text) <= LONGEST_NAME else f"{text[:18]}…{text[-11:]}"
+def _shortened(names: Iterable[Any]) -> list[str]:
+    """Long names lose their middle, unless that is where they differ."""
+    texts = [one_line(name) for name in names]
+    alike: dict[str, list[str]] = {}
+    for text in texts:
+        short = text if len(text) <= LONGEST_NAME else f"{text[:18]}…{text[-11:]}"
+        alike.setdefault(short, []).append(text)
+    short_of: dict[str, str] = {}
+    for short, group in alike.items():
+        same = sum(takewhile(bool, (len(set(x)) == 1 for x in zip(*group, strict=False))))
+        start = max(group[0].rfind(" ", 0, same) + 1, same - 12)
+        middles = [f"{x[:8]}…{x[start : start + 20]}…" if start > 8 else x for x in group]
+        is_distinct = len(set(middles)) == len(group)
+        short_of |= zip(
+            group, [short] if len(group) == 1 else middles if is_distinct else group, strict=True
+        )
+    return [short_of[text] for text in texts]
 
 
 def as_text(report: Report) -> str:
@@ -92,12 +111,19 @@ def numbers(values: Any, digits: int = 2) -> list[str]:
     ]
 
 
+def marked(cells: Sequence[str], unsound: Any) -> list[str]:
+    """`unsound` is one flag for each cell, or for all."""
+    marks = np.broadcast_to(unsound, len(cells))
+    blank = " " * int(marks.any())
+    return [x + ("*" if mark else blank) for x, mark in zip(cells, marks, strict=True)]
+
+
 def grouped_notes(notes: Mapping[Any, Sequence[str]]) -> list[str]:
     """Each note once, after the names that it applies to."""
     owners: dict[str, list[str]] = {}
-    for name, own in notes.items():
+    for name, own in zip(_shortened(notes), notes.values(), strict=True):
         for note in own:
-            owners.setdefault(note, []).append(_shortened(name))
+            owners.setdefault(note, []).append(name)
     return [
         f"- {', '.join(names[:6])}{f' and {len(names) - 6} more' * (len(names) > 6)}: {note}"
         for note, names in owners.items()
@@ -110,11 +136,8 @@ def comparison_report(table: pd.DataFrame) -> Report:
     values = {"rank": numbers(table["rank"], 0), "k": numbers(table["k"], 0)}
     values["log lik"] = numbers(table["log_lik"])
     values["complexity"] = numbers(table["complexity"])
-    for criterion in criteria:
-        marks = unsound_in(table, criterion)
-        cells = zip(numbers(table[criterion.column]), marks, strict=True)
-        own = [cell + ("*" if marked else " " * int(marks.any())) for cell, marked in cells]
-        values[criterion.heading or criterion.label] = own
+    for c in criteria:
+        values[c.heading or c.label] = marked(numbers(table[c.column]), unsound_in(table, c))
     weights = {c.label: numbers(table[c.relative_columns[-1]]) for c in criteria}
     for column in (column for criterion in criteria for column in criterion.relative[:-1]):
         weights[column.replace("_", " ")] = numbers(table[column])
@@ -132,7 +155,8 @@ def comparison_report(table: pd.DataFrame) -> Report:
         sound = table.loc[~unsound_in(table, ranked_by), ranked_by.column]
         ranking = f"Not ranked, since {'only one' if sound.count() else 'no'} value is sound."
     report: Report = [f"{ranking} {directions(criteria)}"]
-    panels = [Panel("model", names, values), Panel("weights", names, weights)]
+    in_full = {c.label: f"{c.label} weight" for c in criteria}
+    panels = [Panel("model", names, values), Panel("weights", names, weights, in_full)]
     report += [panel for panel in map(Panel.without_blanks, panels[: len(names)]) if panel.columns]
     if table["fraction"].count():
         report.append(
@@ -158,8 +182,25 @@ class Reported:
         return as_html(self.report())
 
 
-class ReportedFrame(Reported, pd.DataFrame):
+class ReportedFrame(Reported, Exported):
     """A DataFrame that prints as a report. Whatever is derived from it is a plain DataFrame."""
+
+    def summary(self) -> Summary:
+        """The printed columns by model, as rounded text. A ``*`` marks an unsound value.
+
+        Examples
+        --------
+        >>> table.summary().to_latex("models.tex", caption="Description lengths")
+        """
+        panels = [part for part in self.report() if isinstance(part, Panel)]
+        if not panels:
+            return Summary()
+        columns = {
+            panel.in_full.get(heading, heading): [cell.strip() for cell in cells]
+            for panel in panels
+            for heading, cells in panel.columns.items()
+        }
+        return Summary(columns, pd.Index(panels[0].names, name="model", tupleize_cols=False))
 
     def _is_whole(self) -> bool:
         return self.attrs.get("columns") == list(self.columns) and self.attrs["rows"] == list(

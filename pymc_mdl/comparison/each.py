@@ -1,5 +1,6 @@
 """The same models on many participants' data."""
 
+import os
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -26,7 +27,8 @@ from pymc_mdl.likelihood.likelihood import observations_in
 
 def compare_each(
     models: Mapping[str, Any],
-    datasets: Mapping[Hashable, Any] | pd.DataFrame,
+    datasets: Mapping[Hashable, Any] | pd.DataFrame | str | os.PathLike[str],
+    by: Hashable | list[Hashable] = None,
     *,
     criteria: Collection[str] | None = None,
     bounds: Mapping[str, Any] | None = None,
@@ -48,10 +50,14 @@ def compare_each(
     models : dict
         By name, a function that takes one participant's data set and returns their model. Or a
         finished model, in which every input that varies must be a ``pm.Data``.
-    datasets : dict or DataFrame
+    datasets : DataFrame, dict or path
+        With `by`, trials in long format. Otherwise a multiTree ``.mdt`` file; or
         ``{label: {observed or pm.Data name: array}}``; or one participant a row, with columns named
         after the coords of the observed variables, as for `models.mpt`. Functions take a data
         set of any kind, such as a frame of one participant's trials.
+    by : str or list of str, optional
+        The column that names the participants. A function gets each one's rows. A finished model
+        takes the columns that are named like its observed variables and ``pm.Data``.
     criteria : tuple of str, optional
         As in `compare`, but "evidence" and "loo" are not in the default, since they need every
         participant's posterior. If anyone needs "fractional", everyone gets it.
@@ -60,8 +66,8 @@ def compare_each(
 
     Examples
     --------
-    >>> table = mdl.compare_each(models, {"ann": {"y": [9, 4]}, "bo": {"y": [7, 7]}})
-    >>> table.loc["ann"], table.totals, table.wins
+    >>> table = mdl.compare_each(models, pd.read_csv("trials.csv"), by="subject")
+    >>> table.loc["s1"], table.totals, table.wins, table.population()
     """
     settings = Settings.checked(criteria, tol, progressbar, cores, ("fia", "nml"))
     check_ranking(settings, rank_by, loo_unit)
@@ -72,7 +78,7 @@ def compare_each(
         task=task,
         random_seed=root_seed(random_seed),
     )
-    people = read_participants(models, datasets, read, settings.needs_posterior)
+    people = read_participants(models, datasets, by, read, settings.needs_posterior)
     tables = {
         label: _empty_table(models, reason, settings) for label, reason in people.unusable.items()
     }
@@ -102,9 +108,8 @@ def compare_each(
             partial(_compare_design, inner, rank_by, loo_unit), list(filter(None, again)), cores
         ):
             tables |= done
-    return joined_table(
-        {label: tables[label] for label in people.labels}, list(models), settings, people.held_fixed
-    )
+    ordered = {label: tables[label] for label in people.labels}
+    return joined_table(ordered, list(models), settings, rank_by, people.held_fixed)
 
 
 def _compare_design(

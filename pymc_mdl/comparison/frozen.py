@@ -13,7 +13,7 @@ from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.parts import tensor_parameters
 from pymc_mdl.likelihood.history import OVERRIDE, find_history, predictor_graphs, predictors
 from pymc_mdl.model.bounds import checked_bounds
-from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.description import ModelDescription, ObservedVariable
 from pymc_mdl.model.new_data import swapped_inputs
 from pymc_mdl.model.observations import ObservedEntries, observations_of
 from pymc_mdl.model.support import limit_graphs
@@ -129,6 +129,17 @@ def _by_trial(description: ModelDescription) -> str | None:
                 ):
                     root = next(x for x in value_roots([node]) if x in constants)
                     return label_of(root, constants[root])
+    return None
+
+
+def along_rows(entrant: Entrant, observed: ObservedVariable, swapped: set[Variable]) -> str | None:
+    """An input that stays fixed, though it has an entry for each of the observations."""
+    description = entrant.description
+    graphs = [observed.rv, *predictors(description)[observed.name]]
+    roots = [x for x in value_roots(graphs) if x not in swapped]
+    for root, array in varying_arrays(description, roots).items():
+        if description.values[observed.value].size in array.shape:
+            return label_of(root, array)
     return None
 
 

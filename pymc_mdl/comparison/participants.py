@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.comparison.dataset_checks import check_no_total_participant
-from pymc_mdl.comparison.datasets import Arrays, read_datasets
+from pymc_mdl.comparison.dataset_checks import check_no_total_participant, has_no_observations
+from pymc_mdl.comparison.datasets import BY, Arrays, read_datasets
+from pymc_mdl.comparison.fingerprint import SharedGraphs
 from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
 from pymc_mdl.comparison.inputs import check_models
+from pymc_mdl.comparison.long_format import columns_for, split_rows
 from pymc_mdl.comparison.scores import in_words
 from pymc_mdl.core.errors import ArgumentError, DataError, MDLError
 from pymc_mdl.core.labels import as_label
@@ -26,6 +28,8 @@ from pymc_mdl.tensor.batched import Program
 type Participant = tuple[Hashable, list[Entrant]]
 type Reader = Callable[..., list[Entrant]]
 
+NO_OBSERVATIONS = "This participant has no observations."
+
 
 @dataclass
 class Participants:
@@ -35,24 +39,41 @@ class Participants:
     """The reason for each."""
     held_fixed: dict[str, list[str]] = field(default_factory=dict)
 
+    def exclude(self, label: Hashable, reason: str) -> None:
+        self.usable.pop(label, None)
+        self.unusable[label] = reason
+
     def by_design(self) -> list[list[Participant]]:
+        """Descriptions have one cache exactly if they have the same graphs."""
         designs: dict[Hashable, list[Participant]] = {}
         for label, entrants in self.usable.items():
-            key = tuple((id(e.description.model), _design_key(e.description)) for e in entrants)
+            key = tuple((id(e.description.cache), _design_key(e.description)) for e in entrants)
             designs.setdefault(key, []).append((label, entrants))
         return list(designs.values())
 
 
-def read_participants(models: Any, datasets: Any, read: Reader, with_priors: bool) -> Participants:
+def read_participants(
+    models: Any, datasets: Any, by: Any, read: Reader, with_priors: bool
+) -> Participants:
     """`read` turns a dict of PyMC models into entrants. `with_priors` says if priors matter."""
     check_models(models)
-    if is_file(datasets):
+    if by is not None:
+        datasets = split_rows(datasets, by)
+    elif is_file(datasets):
         datasets = _from_file(datasets, models)
+
+    def swapped_in(entrants: list[Entrant], given: Any) -> Participants:
+        own = given if by is None else columns_for(entrants, datasets)
+        return _swapped_in(entrants, own, with_priors)
+
     builders = {name: model for name, model in models.items() if callable(model)}
     if builders:
-        result = _with_builders(models, builders, datasets, read, with_priors)
+        result = _with_builders(models, builders, datasets, read, swapped_in)
     else:
-        result = _swapped_in(read(models), datasets, with_priors)
+        result = swapped_in(read(models), datasets)
+    for label, entrants in list(result.usable.items()):
+        if any(has_no_observations(entrant.description) for entrant in entrants):
+            result.exclude(label, NO_OBSERVATIONS)
     if result.usable:
         check_no_total_participant({p: own[0].description for p, own in result.usable.items()})
     return result
@@ -66,10 +87,10 @@ def _from_file(source: Any, models: Mapping) -> pd.DataFrame:
 
 
 def _with_builders(
-    models: Mapping, builders: Mapping, datasets: Any, read: Reader, with_priors: bool
+    models: Mapping, builders: Mapping, datasets: Any, read: Reader, swapped_in: Callable
 ) -> Participants:
     given = _for_builders(datasets)
-    built, unusable = _built(builders, given)
+    built, unusable = _built(builders, given, isinstance(datasets, pd.DataFrame))
     others = [name for name in models if name not in builders]
     finished = read({**models, **next(iter(built.values()))}, only=others)
     result = Participants(list(given), {label: [] for label in given})
@@ -78,12 +99,18 @@ def _with_builders(
         known = {name for entrant in finished for name in data_names(entrant.description)}
         if isinstance(datasets, Mapping):
             datasets = {label: _narrowed(dataset, known) for label, dataset in datasets.items()}
-        result = _swapped_in(finished, datasets, with_priors)
-    for label, reason in unusable.items():
-        result.usable.pop(label, None)
-        result.unusable[label] = reason
+        result = swapped_in(finished, datasets)
+    for label, dataset in given.items():
+        # A likelihood in a Potential does not show that it has no data.
+        if isinstance(dataset, pd.DataFrame) and dataset.empty:
+            result.exclude(label, NO_OBSERVATIONS)
+        elif label in unusable:
+            result.exclude(label, unusable[label])
+    shared = SharedGraphs()
     for label, swapped in result.usable.items():
-        own = {e.name: e for e in [*read({**models, **built[label]}, only=builders), *swapped]}
+        own = {e.name: e for e in swapped}
+        for entrant in read({**models, **built[label]}, only=builders):
+            own[entrant.name] = replace(entrant, description=shared(entrant.description))
         result.usable[label] = [own[name] for name in models]
     return result
 
@@ -95,7 +122,7 @@ def _for_builders(datasets: Any) -> Mapping[Hashable, Any]:
     if not isinstance(datasets, Mapping) or not datasets:
         raise ArgumentError(
             "datasets is empty or not a dict. Pass {label: that participant's data}, or a "
-            "DataFrame with one uniquely labelled row for each."
+            f"DataFrame with one uniquely labelled row for each. {BY}"
         )
     return datasets
 
@@ -107,7 +134,7 @@ def _narrowed(dataset: Any, names: set[str]) -> Any:
 
 
 def _built(
-    builders: Mapping[str, Callable], datasets: Mapping[Hashable, Any]
+    builders: Mapping[str, Callable], datasets: Mapping[Hashable, Any], are_rows: bool
 ) -> tuple[dict[Hashable, dict[str, Any]], dict[Hashable, str]]:
     """Each participant's models, and why the others have none."""
     built: dict[Hashable, dict[str, Any]] = {}
@@ -118,7 +145,10 @@ def _built(
         except Exception as error:  # The user's own code, which can raise anything.
             errors[label] = error
     if not built:
-        raise next(iter(errors.values()))
+        first = next(iter(errors.values()))
+        if are_rows:
+            first.add_note(f"Each row of the DataFrame was taken for one participant. {BY}")
+        raise first
     for name in builders:
         made = [own[name] for own in built.values() if own[name] is not None]
         if len(set(map(id, made))) < len(made):

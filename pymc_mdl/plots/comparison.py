@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pymc_mdl.comparison.participant_table import ParticipantTable
 from pymc_mdl.comparison.ranking import unsound_in
 from pymc_mdl.comparison.registry import CRITERIA, PREFERRED
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.plots.canvas import Canvas, inches, wrapped
+from pymc_mdl.plots.participants import plot_participants
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -24,10 +26,12 @@ def plot_compare(
     A criterion's panel shows how many nats each model is behind the best, with one standard error
     of that difference: ``dse`` for LOO, and Monte Carlo error for the others.
 
+    The table of `compare_each` is drawn as everyone's differences, and its ``population()``.
+
     Parameters
     ----------
     table : DataFrame
-        The result of `compare`, some of its rows, or one participant of `compare_each`.
+        The result of `compare`, or some of its rows; that of `compare_each`, or one participant.
     backend : {"matplotlib", "bokeh", "plotly"}, optional
     **pc_kwargs
         Passed to :meth:`arviz_plots.PlotCollection.wrap`, such as ``figure_kwargs``.
@@ -41,6 +45,8 @@ def plot_compare(
     --------
     >>> mdl.plot_compare(mdl.compare(models)).savefig("compare.png")
     """
+    if isinstance(table, ParticipantTable):
+        return plot_participants(table, Canvas(backend), pc_kwargs)
     _check(table)
     criteria = [c for c in CRITERIA if table[CRITERIA[c].column].notna().any()]
     if not criteria:
@@ -83,8 +89,8 @@ def _check(table: Any) -> None:
         )
     if table.index.nlevels > 1:
         raise ArgumentError(
-            "plot_compare draws one comparison, and this table has one for each participant. "
-            "Pass table.loc[participant]."
+            "This is a part or a copy of a table of participants. Pass the table as compare_each "
+            "returned it, or table.loc[participant]."
         )
 
 

@@ -3,5 +3,14 @@
 import subprocess
 import sys
 
-for name in ("entry_points", "volume", "fitter", "evidence", "curves", "cells", "history"):
+for name in (
+    "entry_points",
+    "volume",
+    "fitter",
+    "evidence",
+    "curves",
+    "cells",
+    "history",
+    "participants",
+):
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)

@@ -131,7 +131,7 @@ def test_a_limit_taken_from_the_data_must_follow_them():
     assert table["log_lik"].item() == pytest.approx(
         mdl.mle(model_of(lambda: shifted(second))).log_likelihood
     )
-    assert "FIA*" in str(table) and json.dumps(table.attrs)
+    assert table.summary().at["m", "FIA total"].endswith("*") and json.dumps(table.attrs)
 
 
 @pytest.mark.slow

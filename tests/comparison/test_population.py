@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 
 from pymc_mdl.comparison.population import population, population_error
+from pymc_mdl.core.errors import ArgumentError, DataError, UnsoundEstimateWarning
+from tests.plots.results import participants
 
 LENGTHS = np.array(
     [(0, 2, 3), (0, 1.5, 4), (0, 3, 1), (0, 2.5, 2), (0, 0.5, 6), (0, 4, 2), (30, 0, 12), (1, 2, 0)]
@@ -11,7 +13,31 @@ REFERENCE = [[0.6666, 0.2130, 0.1204], [0.9490, 0.0412, 0.0099], [0.7249, 0.1475
 
 
 def test_reference_values():
-    np.testing.assert_allclose(population(LENGTHS).T, REFERENCE, atol=5e-5)
+    table = participants(LENGTHS, "abc")
+    assert table.totals["fia"].idxmin() == "b" and "0.725" in str(table)
+    table.sort_values("fia", inplace=True)
+    for shares in (table.population(), table.population("aic")):
+        assert list(shares) == ["frequency", "exceedance", "protected_exceedance"]
+        np.testing.assert_allclose(shares.T, REFERENCE, atol=5e-5)
+
+
+def test_what_qualifies_a_population_is_said():
+    with pytest.warns(UnsoundEstimateWarning, match="covers only 8"):
+        shares = (table := participants([*LENGTHS, (0, np.nan, 50)], "abc")).population()
+    np.testing.assert_allclose(shares.T, REFERENCE, atol=5e-5)
+    assert table.summary().at["a", "FIA frequency (n = 8)"] == "0.667"
+    for cause, table in {
+        "unsound for 1": participants(LENGTHS, "abc", unsound=[3]),
+        "Monte Carlo": participants(np.zeros((30, 2)), "ab", se=0.03),
+    }.items():
+        with pytest.warns(UnsoundEstimateWarning, match=cause):
+            table.population()
+        assert table.summary()["FIA exceedance"].str.endswith("*").all() and cause in str(table)
+    with pytest.raises(ArgumentError, match="'loo'"):
+        table.population("loo")
+    with pytest.raises(DataError, match="No participant has FIA"):
+        (table := participants([(0, np.nan)], "ab")).population()
+    assert table.summary().empty and "1 participants" in str(table)
 
 
 @pytest.mark.parametrize("wins", [(1, 0), (7, 3), (0, 40), (5100, 4900)])

@@ -3,6 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from pymc_mdl.comparison.inputs import Settings
+from pymc_mdl.comparison.participant_table import joined_table
 from pymc_mdl.comparison.ranking import ranked_table
 from pymc_mdl.comparison.recovery import Recovery
 from pymc_mdl.comparison.registry import CRITERIA
@@ -35,6 +37,20 @@ def scores(log_lik, complexity, unsound=(), **cells):
 
 def table(by_name):
     return ranked_table(by_name, "auto", CRITERIA, 1000)
+
+
+def participants(lengths, names, se=0.0, unsound=()):
+    """`lengths` has FIA as (participant, model), with NaN for none. `unsound` are participants."""
+    settings, tables = Settings.checked(["fia"], None, False, None), {}
+    for i, row in enumerate(lengths):
+        own = [
+            Scores()
+            if np.isnan(x)
+            else scores(-x, 0, ["fia"] * (i in unsound), fia_se=se, aic=2 * x)
+            for x in row
+        ]
+        tables[f"p_{i}"] = table(dict(zip(names, own, strict=True)))
+    return joined_table(tables, list(names), settings, "auto", {})
 
 
 def recovery_of(names, differences):

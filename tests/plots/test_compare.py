@@ -14,7 +14,7 @@ from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.plots.canvas import MissingBackendError
 from tests.plots.reading import caption, panel, render, spans, texts
-from tests.plots.results import awkward_table, scores, table
+from tests.plots.results import AWKWARD_NAMES, awkward_table, participants, scores, table
 
 
 @pytest.fixture
@@ -92,7 +92,16 @@ def test_tables_of_compare_and_compare_each():
         gap = points(panel(mdl.plot_compare(result), "fia"))[1][0]
         assert gap == pytest.approx(np.log(2), abs=0.03)
     with pytest.raises(ArgumentError, match=r"table.loc\[participant\]"):
-        mdl.plot_compare(each)
+        mdl.plot_compare(each.head(2))
+
+
+def test_participants_and_their_population():
+    collection = mdl.plot_compare(participants([[0, 90], [5, 85], [77, 7]], AWKWARD_NAMES[:2]))
+    render(collection)
+    dots = [list(x.get_offsets()[:, 0]) for x in panel(collection, "participants").collections]
+    assert dots == [[0, 0, 70], [90, 80, 0]]
+    assert np.ravel(spans(panel(collection, "frequency"))) == pytest.approx([0, 0.6, 0, 0.4])
+    assert texts(panel(collection, "exceedance")) == ["0.69", "0.31"]
 
 
 def test_refusals(two):
