@@ -12,7 +12,6 @@ from pymc_mdl.comparison.display import (
     Report,
     ReportedFrame,
     directions,
-    filled,
     grouped_notes,
     marked,
     numbers,
@@ -42,7 +41,7 @@ class ParticipantTable(ReportedFrame):
         return pd.Index(self.attrs["models"], name="model", tupleize_cols=False)
 
     def _by_participant(self, of: Callable[[pd.DataFrame], Any]) -> np.ndarray:
-        """(participant, model), also after the rows were sorted in place."""
+        """(participant, model), though each participant's rows are in an order of their own."""
         models, people = self.attrs["models"], pd.factorize(self.index.codes[0])[0]
         places = np.array([*map(models.index, self.index.get_level_values("model"))])
         return np.asarray(of(self))[np.lexsort([places, people])].reshape(-1, len(models))
@@ -99,7 +98,7 @@ class ParticipantTable(ReportedFrame):
         if not self.attrs["counted"][chosen.name]:
             raise DataError(
                 f"No participant has {chosen.label} for every model. The notes say why. Name "
-                "another criterion, or leave out the model that has none."
+                "another with criterion=, or leave out the model that has none."
             )
         shares = self._population(chosen)
         for note in [*shares.attrs["notes"], *self._coverage(chosen)]:
@@ -184,9 +183,7 @@ class ParticipantTable(ReportedFrame):
         attrs, chosen = self.attrs, self._chosen(None)
         count = len(self) // len(attrs["models"])
         criteria = [c for c in shown(attrs["criteria"]) if attrs["counted"][c.name]]
-        report: Report = [
-            f"{count} participants. {directions(filled(self, shown(attrs['criteria'])))}"
-        ]
+        report: Report = [f"{count} participants. {directions(criteria)}"]
         report += self._sums_report(criteria) if criteria else []
         if min(len(attrs["models"]), attrs["counted"][chosen.name]) > 1:
             report += self._population_report(chosen)

@@ -8,6 +8,8 @@ from pymc_mdl.core.errors import ArgumentError, TooLargeError
 
 MAX_COUNT = 10**7
 """More data sets, draws or levels than this would only exhaust the memory."""
+LEAST_TOL = 1e-6
+"""In nats. The integrals take errors below it for rounding, and their work grows without end."""
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -24,8 +26,8 @@ def check_count(name: str, value: object, minimum: int = 1, maximum: int = MAX_C
 
 
 def check_tol(tol: object) -> None:
-    if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 < float(tol) < math.inf:
+    if isinstance(tol, bool) or not isinstance(tol, Real) or not LEAST_TOL <= float(tol) < math.inf:
         raise ArgumentError(
             f"tol={tol!r} is not valid. It is the standard error to reach, in nats: "
-            "pass a positive number such as 0.01."
+            f"pass a positive number such as 0.01. The limit is {LEAST_TOL:g}."
         )

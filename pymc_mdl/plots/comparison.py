@@ -19,7 +19,11 @@ NEEDED = ("log_lik", "dse", "unsound", *(x for c in CRITERIA.values() for x in c
 
 
 def plot_compare(
-    table: pd.DataFrame, *, backend: str | None = None, **pc_kwargs: Any
+    table: pd.DataFrame,
+    *,
+    criterion: str | None = None,
+    backend: str | None = None,
+    **pc_kwargs: Any,
 ) -> "PlotCollection":
     """Draw each model's misfit and complexity as a stacked bar, and the criteria side by side.
 
@@ -32,6 +36,8 @@ def plot_compare(
     ----------
     table : DataFrame
         The result of `compare`, or some of its rows; that of `compare_each`, or one participant.
+    criterion : str, optional
+        For the table of `compare_each`, as in its ``population``.
     backend : {"matplotlib", "bokeh", "plotly"}, optional
     **pc_kwargs
         Passed to :meth:`arviz_plots.PlotCollection.wrap`, such as ``figure_kwargs``.
@@ -39,15 +45,18 @@ def plot_compare(
     Returns
     -------
     arviz_plots.PlotCollection
-        Its ``panel`` dimension has ``"parts"`` and the criteria, less any without a value.
+        Its ``panel`` dimension has ``"parts"`` and the criteria, less any without a value. For
+        participants it has ``"participants"`` and the columns of ``population``.
 
     Examples
     --------
     >>> mdl.plot_compare(mdl.compare(models)).savefig("compare.png")
     """
     if isinstance(table, ParticipantTable):
-        return plot_participants(table, Canvas(backend), pc_kwargs)
+        return plot_participants(table, criterion, Canvas(backend), pc_kwargs)
     _check(table)
+    if criterion is not None:
+        raise ArgumentError("criterion= is for a table of participants. Leave it out.")
     criteria = [c for c in CRITERIA if table[CRITERIA[c].column].notna().any()]
     if not criteria:
         raise ArgumentError("The table has no value to draw. Its notes say why.")

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 def plot_participants(
-    table: ParticipantTable, canvas: Canvas, pc_kwargs: Mapping[str, Any]
+    table: ParticipantTable, name: str | None, canvas: Canvas, pc_kwargs: Mapping[str, Any]
 ) -> "PlotCollection":
-    shares = table.population()
+    shares = table.population(name)
     about, names, draw = shares.attrs, wrapped(list(shares.index)), canvas.draw
     criterion = CRITERIA[about["criterion"]]
     loss, _ = table.complete(criterion)

@@ -15,7 +15,6 @@ REFERENCE = [[0.6666, 0.2130, 0.1204], [0.9490, 0.0412, 0.0099], [0.7249, 0.1475
 def test_reference_values():
     table = participants(LENGTHS, "abc")
     assert table.totals["fia"].idxmin() == "b" and "0.725" in str(table)
-    table.sort_values("fia", inplace=True)
     for shares in (table.population(), table.population("aic")):
         assert list(shares) == ["frequency", "exceedance", "protected_exceedance"]
         np.testing.assert_allclose(shares.T, REFERENCE, atol=5e-5)

@@ -102,6 +102,7 @@ def test_participants_and_their_population():
     assert dots == [[0, 0, 70], [90, 80, 0]]
     assert np.ravel(spans(panel(collection, "frequency"))) == pytest.approx([0, 0.6, 0, 0.4])
     assert texts(panel(collection, "exceedance")) == ["0.69", "0.31"]
+    assert "by AIC" in caption(mdl.plot_compare(participants([[0, 1]], "ab"), criterion="aic"))
 
 
 def test_refusals(two):
@@ -110,6 +111,8 @@ def test_refusals(two):
             mdl.plot_compare(wrong)
     with pytest.raises(ArgumentError, match="no value"):
         mdl.plot_compare(table({"a": Scores()}))
+    with pytest.raises(ArgumentError, match="participants"):
+        mdl.plot_compare(two, criterion="fia")
     with pytest.raises(ArgumentError, match="backend"):
         mdl.plot_compare(two, backend="ggplot")
 
