@@ -13,7 +13,8 @@ from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
 from pymc_mdl.criteria.contest import Effort, Entrant
 from pymc_mdl.likelihood.history import declares_fixed
 from pymc_mdl.model.bounds import checked_bounds
-from pymc_mdl.model.reading import pymc_model, read_model
+from pymc_mdl.model.reading import read_model
+from pymc_mdl.model.wrappers import pymc_model
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,10 @@ def read_entrants(
     seed = root_seed(random_seed)
     if any(model is None for model in models.values()):
         raise ArgumentError("One of the models is None. Does its function return the pm.Model?")
-    models = {name: naming(name)(pymc_model)(model) for name, model in models.items()}
-    free = {name: [rv.name for rv in model.free_RVs] for name, model in models.items()}
+    inner = {name: naming(name)(pymc_model)(model) for name, model in models.items()}
+    free = {name: [rv.name for rv in model.free_RVs] for name, model in inner.items()}
     bounds = _for_each_model("bounds", bounds, free)
-    own = {name: [p.name for p in model.potentials] for name, model in models.items()}
+    own = {name: [p.name for p in model.potentials] for name, model in inner.items()}
     potentials = _for_each_model("potentials", potentials, own)
     tasks = (
         by_model("task", task, models) if isinstance(task, Mapping) else dict.fromkeys(models, task)

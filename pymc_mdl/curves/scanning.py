@@ -183,7 +183,7 @@ def scan(
 def _build_new(
     build: Callable[[int], "pm.Model"], size: int, built: Mapping[int, "pm.Model"]
 ) -> "pm.Model":
-    from pymc_mdl.model.reading import pymc_model
+    from pymc_mdl.model.wrappers import pymc_model
 
     if (result := build(size)) is None:
         raise ArgumentError(f"build({size}) returned None. End it with `return model`.")

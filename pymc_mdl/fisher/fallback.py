@@ -59,8 +59,8 @@ def _density(observed: ObservedVariable) -> ScalarDensity:
         ) from error
     except NotSeparableError as error:
         raise UnsupportedModelError(
-            f"The logp of {observed.name!r} sums, indexes or links its observations, so its Fisher "
-            "information is not known. Return an elementwise formula with one value an "
+            f"The logp of {observed.name!r} sums, indexes, links or evaluates its observations, so "
+            "its Fisher information is not known. Return an elementwise formula with one value an "
             "observation, and give pm.Data that hold a mixture's components a shape=."
         ) from error
 

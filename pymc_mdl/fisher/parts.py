@@ -4,8 +4,6 @@ from typing import Any
 
 import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.dims.distributions.censored import DimCensoredRV
-from pymc.dims.distributions.core import DimSymbolicRandomVariable
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.truncated import TruncatedRV
@@ -16,6 +14,7 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.xtensor.basic import XTensorFromTensor, XTypeCastOp
 
+from pymc_mdl.model.private import DimCensoredRV, DimSymbolicRandomVariable
 from pymc_mdl.tensor.ops import beneath, op_of, scalar_op_of
 
 
@@ -58,7 +57,8 @@ def parameters(rv: Variable) -> list[Variable]:
         return [x.owner.inputs[0] if isinstance(op_of(x), XTensorFromTensor) else x for x in named]
     if isinstance(node.op, TruncatedRV):
         return [*parameters(untruncated(node.default_output())), *node.inputs[-2:]]
-    if isinstance(node.op, SymbolicRandomVariable) and node.op.extended_signature is None:
+    unsigned = isinstance(node.op, SymbolicRandomVariable) and node.op.extended_signature is None
+    if unsigned or not hasattr(node.op, "dist_params"):
         return [x for x in node.inputs if isinstance(x.type, pt.TensorType)]
     return list(node.op.dist_params(node))
 

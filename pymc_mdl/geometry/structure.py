@@ -104,7 +104,7 @@ class Structure:
         for component in self.likelihood.densities:
             own, members = entries.get(component.term.name), component.grouping.members
             if own is None or own.trials is None:
-                total += own.seen.sum() if own and by_value else len(members)
+                total += own.scalar_count if own and by_value else len(members)
             else:
                 total += (
                     (own.trials[..., 0] if own.has_categories else own.trials).flat[members].sum()

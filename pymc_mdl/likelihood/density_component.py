@@ -1,6 +1,7 @@
 """One observed variable that is not a count of categories, or one likelihood Potential."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -13,14 +14,17 @@ from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.parts import has_custom_part
 from pymc_mdl.likelihood.grouping import Grouping
 from pymc_mdl.likelihood.terms import DensityTerm, Observations
-from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.description import ModelDescription, evaluated_data
 from pymc_mdl.model.draws import sampler
+from pymc_mdl.model.marginalised import is_marginalised
 from pymc_mdl.model.rows import RowGraphs, row_function, whole
 
 NODES = 3000
 """What one quadrature costs, in observations."""
 RESOLUTION = 1e-14
 """No density is narrower than this share of its observation."""
+SIMULATED_ROWS = 50
+"""Observations for each parameter, whose scores stand in for the information."""
 
 
 class DensityComponent:
@@ -108,10 +112,27 @@ class DensityComponent:
         """Where there is no information, a stand-in of the same rank."""
         factor, valid = self._factor(theta[:, None], slopes)
         axes = (slopes.shape[1], theta.shape[1])
+        observed = self.term.observed
+        if not self.has_information and observed is not None and is_marginalised(observed.rv):
+            factor = self._simulated_scores(theta, slopes)
         factor = np.broadcast_to(factor, factor.shape[:2] + axes)
         if self.has_information and self.groups < len(self.grouping.members):
             factor = factor * self.roots
         return factor.reshape(-1, *axes), np.broadcast_to(valid[:, 0], (self.groups, axes[1]))
+
+    def _simulated_scores(self, theta: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Summing a variable out hides redundancy, so that only the scores show the rank."""
+        rows = len(self.grouping.members)
+        sets = max(SIMULATED_ROWS * len(theta) // rows, 2 * len(theta))
+        slopes = np.broadcast_to(slopes, (*slopes.shape[:2], theta.shape[1]))
+        scores = np.full((rows, sets, *slopes.shape[1:]), np.nan)
+        for i in np.flatnonzero(self.valid(theta)):
+            # NumPy refuses to draw at extreme parameters, which then have no information.
+            with suppress(ValueError):
+                data = self.simulate(theta[:, [i] * sets], np.random.default_rng(0))
+                own = theta[:, None, [i]], slopes[..., [i]], data[..., None, :]
+                scores[..., i] = self._with_score(*own)[1].swapaxes(1, 2)
+        return scores / sets**0.5
 
     def factor_groups(self, rows: int) -> np.ndarray:
         return np.repeat(np.arange(self.groups), rows // self.groups)
@@ -140,6 +161,8 @@ class DensityComponent:
         """
         observed, members = self.term.observed, self.grouping.members
         if observed is None or observed.discrete or data.shape[:-1] != self.grouping.shape:
+            return np.ones(theta.shape[1], bool)
+        if observed.is_tied_to_data:
             return np.ones(theta.shape[1], bool)
         logp = self.pointwise(theta, data)
         steps = np.zeros((data[..., 0].size, logp.shape[1]))
@@ -172,6 +195,8 @@ class DensityComponent:
     @cached_property
     def _draw(self) -> Callable:
         assert self.term.observed is not None
+        if self.term.observed.is_tied_to_data:
+            raise evaluated_data(self.term.name)
         return sampler(self.description, self.term.name, self.term.observed.rv, [self.theta])
 
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -178,7 +178,7 @@ class DensityTerm:
         self.checks_by_row = ndims is not None and not any(ndims) and op.ndim_supp == 0  # type: ignore[union-attr]
         parts = [x for c in checks for x in elementwise(c)] if self.checks_by_row else checks
         self.valid = reduce(
-            and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(True)
+            and_, [pt.as_tensor(x).astype("bool") for x in parts], pt.constant(np.True_)
         )
         self._checks = checks
 

@@ -11,35 +11,56 @@ from typing import Any, Literal
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.multivariate import CARRV
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
+from pytensor.graph.utils import MissingInputError
 
 from pymc_mdl.core.errors import UnsupportedModelError
+from pymc_mdl.model.hssm_floor import without_hssm_floor
 from pymc_mdl.model.private import transform_rule
+from pymc_mdl.model.wrappers import Centring, is_from
 from pymc_mdl.tensor.batched import Function, Program
 from pymc_mdl.tensor.rewriting import lowered, quick_graphs
+from pymc_mdl.tensor.tangents import substitute
 
 type Role = Literal["constraint", "prior", "likelihood"]
 
 NO_DATA = "The model is a design without data, so it has a complexity but no fit. Give it counts."
 
 
+def logp_of(rv: Variable, value: Variable) -> Variable:
+    logp = pm.logp(rv, value, warn_rvs=False)
+    # A marginalised variable gives a term for each variable that shares its Op.
+    return logp[0] if isinstance(logp, tuple | list) else logp
+
+
 @quick_graphs()
 def _log_density(name: str, rv: Variable, value: Variable) -> Variable:
     try:
-        [logp] = lowered([pm.logp(rv, value, warn_rvs=False)])
+        [logp] = lowered([logp_of(rv, value)])
     except (NotImplementedError, RuntimeError) as error:
         raise UnsupportedModelError(
             f"PyMC has no log density for {name!r}. Give its CustomDist logp=."
         ) from error
+    if is_from("hssm", rv.owner.op):
+        return without_hssm_floor(logp)
     if not isinstance(rv.owner.op, CARRV):
         return logp
     # PyMC leaves a CAR's constant out, and gives a lone vector's density an axis too many.
     adjacency = rv.owner.op.dist_params(rv.owner)[1]
     neighbours = adjacency.sum(axis=adjacency.ndim - 1)
     return (logp.sum() if rv.ndim == 1 else logp) + 0.5 * pt.log(neighbours / (2 * np.pi)).sum()
+
+
+def evaluated_data(name: str) -> UnsupportedModelError:
+    return UnsupportedModelError(
+        f"The logp of {name!r} calls eval() on its data, so it says nothing of other data sets. "
+        "Build a model for each data set, or write the logp with PyTensor operations alone. In "
+        "HSSM, p_outlier=None does that."
+    )
 
 
 def any_values(variables: Sequence["FreeVariable"], fill: float = 1) -> dict[Variable, np.ndarray]:
@@ -98,15 +119,34 @@ class ObservedVariable:
     """An input in place of a constant size, which new observations imply by their shape."""
     placeholder: bool = False
     """Whether the observations only stand in for data yet to be collected."""
+    as_read: np.ndarray | None = None
+    """The observations that the model was built with."""
 
     @property
     def discrete(self) -> bool:
         return not self.rv.dtype.startswith("float")
 
     @cached_property
+    def _density(self) -> tuple[Variable, bool]:
+        try:
+            return _log_density(self.name, self.rv, self.joined), False
+        except MissingInputError as error:
+            if self.as_read is None:
+                raise evaluated_data(self.name) from error
+        # Its logp calls eval() on the data, as HSSM's does, and so needs their values.
+        data = pytensor.shared(self.as_read, shape=self.value.type.shape)
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            return substitute([_log_density(self.name, self.rv, data)], {data: self.value})[0], True
+
+    @property
     def logp(self) -> Variable:
         """One log density an observation, missing ones included: see `ModelDescription.present`."""
-        return _log_density(self.name, self.rv, self.joined)
+        return self._density[0]
+
+    @property
+    def is_tied_to_data(self) -> bool:
+        """Whether `logp` holds numbers computed from the data, and so is wrong for any others."""
+        return self._density[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +171,7 @@ class ModelDescription:
     """The present value of each data input, dim length and observed variable's `value`."""
     present: Mapping[str, np.ndarray]
     """For an observed variable with missing entries, a mask of the observations that count."""
+    centring: Centring
     replaced: frozenset[str] = frozenset()
     """The observed variables whose data were swapped in after the model was read."""
     cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)

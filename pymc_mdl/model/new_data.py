@@ -15,7 +15,7 @@ from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.errors import DataError
 from pymc_mdl.core.labelled import Labelled, as_floats
-from pymc_mdl.model.description import ModelDescription, ObservedVariable
+from pymc_mdl.model.description import ModelDescription, ObservedVariable, evaluated_data
 from pymc_mdl.model.labelled_data import LabelledData, Place
 from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.tensor.batched import evaluate
@@ -118,6 +118,8 @@ def _with_arrays(
             values[variable] = _cast(key, given[key], variable.dtype)
     replaced = swapped_inputs(description, set(given))
     for observed in (o for o in description.observed if o.value in replaced):
+        if observed.is_tied_to_data:
+            raise evaluated_data(observed.name)
         if observed.name in given:
             array = given[observed.name]
         else:

@@ -14,6 +14,7 @@ from pymc_mdl.core.errors import DataError
 from pymc_mdl.model.count_families import CATEGORY_COUNTS, SINGLE_TRIAL, SUCCESS_COUNTS, trials_of
 from pymc_mdl.model.description import ModelDescription, ObservedVariable, any_values
 from pymc_mdl.model.private import HurdleRV
+from pymc_mdl.model.wrappers import is_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,12 @@ class ObservedEntries:
             return np.equal(*(self.description.evaluate([joined], given)[0] for given in fillings))
         present = self.description.present.get(self.variable.name, np.ones(shape, bool))
         return np.broadcast_to(present[..., *(None,) * (len(shape) - present.ndim)], shape)
+
+    @property
+    def scalar_count(self) -> int:
+        """HSSM's choice and response time are one trial, and one signed time."""
+        seen = self.seen[:, 0] if is_from("hssm", self._op) and self.seen.ndim > 1 else self.seen
+        return int(seen.sum())
 
     @property
     def has_categories(self) -> bool:

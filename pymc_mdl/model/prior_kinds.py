@@ -16,6 +16,7 @@ from pytensor.graph.traversal import ancestors, toposort
 
 from pymc_mdl.model.density import transform_inputs
 from pymc_mdl.model.description import FreeVariable
+from pymc_mdl.model.marginalised import is_marginalised
 from pymc_mdl.model.private import HurdleRV, LKJCholeskyCovRV, transform_rule
 from pymc_mdl.tensor.ops import ROUNDING, elementwise_op_of, op_of
 
@@ -30,7 +31,9 @@ def _nodes(graphs: Sequence[Variable]) -> Iterator[Apply]:
     """The nodes of the graphs, and of the distributions that they wrap."""
     for node in toposort(graphs):
         yield node
-        if isinstance(node.op, CustomSymbolicDistRV | TruncatedRV):
+        if isinstance(node.op, CustomSymbolicDistRV | TruncatedRV) or is_marginalised(
+            node.outputs[0]
+        ):
             yield from _nodes(node.op.fgraph.outputs)
 
 

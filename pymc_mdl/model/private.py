@@ -1,5 +1,8 @@
 """PyMC's private names, which may move in any release. No other file imports them."""
 
+from typing import Any
+
+from pymc.dims.distributions import censored, core
 from pymc.distributions.distribution import _support_point
 from pymc.distributions.mixture import _HurdleRV as HurdleRV
 from pymc.distributions.multivariate import _LKJCholeskyCovRV as LKJCholeskyCovRV
@@ -12,6 +15,14 @@ from pymc.logprob.abstract import _logprob as logp_rule
 from pymc_mdl.core import packing
 
 __all__ = ["HurdleRV", "LKJCholeskyCovRV", "logp_rule", "transform_rule"]
+
+
+class _Absent:
+    """Stands for an Op that this release does not have, so that nothing is an instance of it."""
+
+
+DimCensoredRV: Any = getattr(censored, "DimCensoredRV", _Absent)
+DimSymbolicRandomVariable: Any = getattr(core, "DimSymbolicRandomVariable", _Absent)
 
 # A CustomDist, or a distribution defined in a notebook, is known only through these.
 packing.dispatchers += [logp_rule, _logcdf, _logccdf, _icdf, _truncated]

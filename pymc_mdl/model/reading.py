@@ -23,34 +23,21 @@ from pytensor.tensor.shape import SpecifyShape
 from pytensor.xtensor.basic import xtensor_from_tensor
 from pytensor.xtensor.type import XTensorType
 
-from pymc_mdl.core.errors import ArgumentError, NoLikelihoodError, UnsupportedModelError
+from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
 from pymc_mdl.model.description import (
     FreeVariable,
     ModelDescription,
     ObservedVariable,
     any_values,
 )
+from pymc_mdl.model.marginalised import check_marginalised, is_marginalised
 from pymc_mdl.model.potentials import classify_potentials
+from pymc_mdl.model.wrappers import Centring, centring_of, pymc_model
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.batched.performed import is_sparse
 from pymc_mdl.tensor.ops import beneath
 from pymc_mdl.tensor.rewriting import lowered, quick_graphs, without_dims
 from pymc_mdl.tensor.tangents import substitute
-
-
-def pymc_model(model: Any) -> BaseModel:
-    """The model itself, the one in context, or the one inside a Bambi model."""
-    if model is None:
-        model = BaseModel.get_context(error_if_none=False)
-        if model is None:
-            raise ArgumentError("No model was given. Pass one, or call this inside `with model:`.")
-    if type(model).__module__.startswith("bambi"):
-        if model.backend is None:
-            raise ArgumentError("The Bambi model has not been built. Call its build() first.")
-        model = model.backend.model
-    if not isinstance(model, BaseModel):
-        raise ArgumentError(f"Expected a pm.Model, not a {type(model).__name__}. Pass the model.")
-    return model
 
 
 def marked_as_design(model: BaseModel) -> BaseModel:
@@ -64,7 +51,7 @@ def read_model(
     model: Any, potentials: Mapping[str, str] | None = None, *, needs_likelihood: bool = True
 ) -> ModelDescription:
     with quick_graphs():
-        description = _Reader(pymc_model(model)).describe(potentials)
+        description = _Reader(pymc_model(model)).describe(potentials, centring_of(model))
     if needs_likelihood and not (description.observed or description.potentials_with("likelihood")):
         raise NoLikelihoodError(
             "The model has no likelihood. Give one of its variables data with observed=."
@@ -81,7 +68,9 @@ class _Reader:
         self.observed: list[ObservedVariable] = []
         self.present: dict[str, np.ndarray] = {}
 
-    def describe(self, potentials: Mapping[str, str] | None) -> ModelDescription:
+    def describe(
+        self, potentials: Mapping[str, str] | None, centring: Centring
+    ) -> ModelDescription:
         model = self.model
         sources = [model.rvs_to_values[rv] for rv in model.observed_RVs]
         roots = [
@@ -98,6 +87,8 @@ class _Reader:
                 raise UnsupportedModelError(
                     f"{rv.name!r} is a minibatch. Build the model on the whole data set."
                 )
+            if is_marginalised(rv):
+                check_marginalised(model, rv)
             if rv in model.observed_RVs:
                 self.read_observed(rv)
             elif not isinstance(rv.owner.op, PartialObservedRV):
@@ -118,6 +109,7 @@ class _Reader:
             dim_lengths={d: shared[n] for d, n in model.dim_lengths.items() if n in shared},
             values=self.values,
             present=self.present,
+            centring=centring,
         )
 
     def stand_in(self, variable: Variable, shape: tuple[int | None, ...]) -> Variable:
@@ -189,7 +181,16 @@ class _Reader:
         placeholder = hasattr(self.model.rvs_to_values[variable].tag, "placeholder")
         self.observed.append(
             ObservedVariable(
-                variable.name, value, rv, dims, source, value, totals, size, placeholder
+                variable.name,
+                value,
+                rv,
+                dims,
+                source,
+                value,
+                totals,
+                size,
+                placeholder,
+                self.values[value],
             )
         )
 

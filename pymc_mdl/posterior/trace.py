@@ -14,6 +14,7 @@ from pymc_mdl.model.density import Density, joint_density
 from pymc_mdl.model.description import NO_DATA, ModelDescription
 from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.model.prior_restrictions import bearing_variables
+from pymc_mdl.posterior.bambi_draws import as_sampled
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose
 from pymc_mdl.posterior.modes import Modes, check_modes
 from pymc_mdl.posterior.relabelling import Labelling, one_labelling
@@ -108,13 +109,14 @@ def _posterior(
     density: Density, groups: dict[str, xr.Dataset], seed: np.random.SeedSequence, given: bool
 ) -> Posterior:
     group, statistics = groups["posterior"], _aligned_statistics(groups)
-    values, chains = read_draws(density, group), group.sizes["chain"]
+    sampled = as_sampled(density.description, group)
+    values, chains = read_draws(density, sampled), group.sizes["chain"]
     if given:
         check_support(density, values)
     labelling = one_labelling(density, values, chains, generator(seed, "labels"))
     health = diagnose(labelling, statistics, generator(seed, "walls"))
     if given:
-        check_distribution(density.centred_on(values), values, group, statistics, health)
+        check_distribution(density.centred_on(values), values, sampled, statistics, health)
     modes = check_modes(labelling, health, generator(seed, "modes"))
     if modes.redrawn is None:
         return Posterior(density, values, chains, labelling, health, group, modes)

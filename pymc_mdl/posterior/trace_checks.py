@@ -14,13 +14,14 @@ from pymc_mdl.model.axes import traced_axes
 from pymc_mdl.model.density import Density, joint_density
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.numerics.bridge.mixing import effective_size
+from pymc_mdl.posterior.bambi_draws import is_from_bambi
 from pymc_mdl.posterior.chains import Chains
 
 FEWEST_DRAWS = 50
 RESAMPLE = "Sample this model again with its present data, or pass no trace."
 BAMBI = (
-    " Bambi reports the Intercept of uncentred predictors, which is not its PyMC model's, and "
-    "drops offsets: build it with center_predictors=False and fit it with omit_offsets=False."
+    " Bambi shifts the intercept of its traces, so pass the Bambi or HSSM model itself, and not "
+    "its PyMC model."
 )
 SMC = " pm.sample_smc gives wrong draws for a variable that has initval=."
 NOT_NUTS = {"accept", "accepted", "p_jump", "nstep_in", "scaling", "beta"}
@@ -28,7 +29,7 @@ NOT_NUTS = {"accept", "accepted", "p_jump", "nstep_in", "scaling", "beta"}
 
 
 def _refusal(cause: str, group: xr.Dataset | None = None, hint: str = "") -> TraceMismatchError:
-    if not hint and group is not None and group.attrs.get("modeling_interface") == "bambi":
+    if not hint and group is not None and is_from_bambi(group):
         hint = BAMBI
     return TraceMismatchError(f"The trace does not belong to the model: {cause}. {RESAMPLE}{hint}")
 

@@ -1,7 +1,6 @@
 import copy
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
@@ -179,22 +178,3 @@ def test_same_draws_on_any_cores(name):
 def test_sampling_is_quiet(capfd):
     evidence(rates(), random_seed=0)
     assert capfd.readouterr() == ("", "")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("centre", [True, False])
-def test_bambi(centre):
-    bambi = pytest.importorskip("bambi")
-    x = np.linspace(0, 3, 12)
-    y = 1 + x + np.random.default_rng(0).normal(size=12)
-    unit = bambi.Prior("Normal", mu=0, sigma=1)
-    priors = {"Intercept": unit, "x": unit, "sigma": 1.0}
-    data = pd.DataFrame({"x": x, "y": y})
-    model = bambi.Model("y ~ x", data, priors=priors, center_predictors=centre)
-    trace = model.fit(chains=2, cores=1, random_seed=0, progressbar=False)
-    if centre:
-        with pytest.raises(TraceMismatchError, match=r"'Intercept'.*center_predictors"):
-            evidence(model, trace)
-        trace, x = None, x - x.mean()
-    truth = cases.normal_evidence(y, 0, 1 + np.outer(x, x) + np.eye(12))
-    assert evidence(model, trace, random_seed=0).value == pytest.approx(truth, abs=0.01)

@@ -12,6 +12,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import ancestors, explicit_graph_inputs
+from pytensor.graph.utils import MissingInputError
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.basic import Alloc, Join, MakeVector
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -22,6 +23,7 @@ from pytensor.tensor.subtensor import Subtensor
 
 from pymc_mdl.fisher.generic.floors import without_floors
 from pymc_mdl.fisher.parts import has_custom_part, is_distribution, tensor_parameters
+from pymc_mdl.model.description import logp_of
 from pymc_mdl.model.private import logp_rule
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.ops import ROUNDING, op_of, scalar_op_of
@@ -69,7 +71,10 @@ def density_of(rv: Variable) -> ScalarDensity:
         [detached], {x: _Choice().make_node(*x.owner.inputs).out for x in choices}
     )
     value = rv.type()
-    [logp] = without_dims([pm.logp(detached, value, warn_rvs=False)])
+    try:
+        [logp] = without_dims([logp_of(detached, value)])
+    except MissingInputError as error:
+        raise NotSeparableError from error
     if logp.ndim != rv.ndim:
         raise NotSeparableError
     reader = _Reader(value, {new: old for old, new in stand_ins.items()})
