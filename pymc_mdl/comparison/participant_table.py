@@ -147,10 +147,10 @@ class ParticipantTable(ReportedFrame):
         return 0 < self.attrs["counted"][criterion.name] < len(self) // len(self._models)
 
     def _coverage(self, criterion: Criterion) -> list[str]:
-        note = (
-            f"{criterion.label} covers only {self.attrs['counted'][criterion.name]} participants."
+        count = self.attrs["counted"][criterion.name]
+        return [f"{criterion.label} covers only {count} participants."] * self._is_partial(
+            criterion
         )
-        return [note] * self._is_partial(criterion)
 
     def _in_full(self, criterion: Criterion, heading: str) -> str:
         counted = f" (n = {self.attrs['counted'][criterion.name]})"

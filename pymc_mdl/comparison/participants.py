@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
-from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.comparison.dataset_checks import check_no_total_participant, has_no_observations
 from pymc_mdl.comparison.datasets import BY, Arrays, read_datasets
+from pymc_mdl.comparison.design_key import design_key
 from pymc_mdl.comparison.fingerprint import SharedGraphs
 from pymc_mdl.comparison.frozen import check_replaceable, check_scalars, held_fixed
 from pymc_mdl.comparison.inputs import check_models
@@ -18,12 +18,8 @@ from pymc_mdl.core.errors import ArgumentError, DataError, MDLError
 from pymc_mdl.core.labels import as_label
 from pymc_mdl.core.mdt import check_all_used, is_file, read_mdt
 from pymc_mdl.criteria.contest import Entrant
-from pymc_mdl.fisher.counts import cells_of
-from pymc_mdl.likelihood.history import predictor_graphs
-from pymc_mdl.model.description import ModelDescription, any_values
 from pymc_mdl.model.new_data import data_names, with_data
 from pymc_mdl.model.reading import pymc_model
-from pymc_mdl.tensor.batched import Program
 
 type Participant = tuple[Hashable, list[Entrant]]
 type Reader = Callable[..., list[Entrant]]
@@ -47,7 +43,7 @@ class Participants:
         """Descriptions have one cache exactly if they have the same graphs."""
         designs: dict[Hashable, list[Participant]] = {}
         for label, entrants in self.usable.items():
-            key = tuple((id(e.description.cache), _design_key(e.description)) for e in entrants)
+            key = tuple((id(e.description.cache), design_key(e.description)) for e in entrants)
             designs.setdefault(key, []).append((label, entrants))
         return list(designs.values())
 
@@ -183,21 +179,3 @@ def _with(entrant: Entrant, arrays: Arrays) -> Entrant:
     if isinstance(arrays, DataError):
         raise arrays
     return replace(entrant, description=with_data(entrant.description, arrays))
-
-
-def _design_key(description: ModelDescription) -> Hashable:
-    """Equal for data sets that have one complexity."""
-
-    def symbolic() -> tuple[list, Program]:
-        graphs = [*predictor_graphs(description), *(p.value for p in description.potentials)]
-        graphs += [variable.rv for variable in description.free]
-        inputs = [x for x in ancestors(graphs) if x in description.values]
-        trials = [cells.trials for cells in map(cells_of, description.observed) if cells]
-        return inputs, Program(trials)
-
-    inputs, trials = description.once("design", symbolic)
-    arrays = [description.values[x] for x in inputs]
-    arrays += trials.bind([], {**description.values, **any_values(description.free)})()
-    shapes = [description.values[observed.value].shape for observed in description.observed]
-    masks = [(name, mask.tobytes()) for name, mask in description.present.items()]
-    return *((a.shape, a.astype(float).tobytes()) for a in arrays), *shapes, *masks

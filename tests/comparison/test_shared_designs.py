@@ -8,8 +8,8 @@ import pytest
 from pytensor.graph.op import Op
 
 import pymc_mdl as mdl
+from pymc_mdl.comparison.design_key import design_key
 from pymc_mdl.comparison.fingerprint import SharedGraphs
-from pymc_mdl.comparison.participants import _design_key
 from pymc_mdl.criteria import volume
 from pymc_mdl.model.reading import read_model
 from tests.reference_models import model_of
@@ -76,7 +76,7 @@ BODIES = {
 def share(body, *arguments):
     shared = SharedGraphs()
     first, second = (shared(read_model(model_of(lambda x=x: body(*x)))) for x in arguments)
-    return first.cache is second.cache and _design_key(first) == _design_key(second)
+    return first.cache is second.cache and design_key(first) == design_key(second)
 
 
 @pytest.mark.parametrize("name", BODIES)
@@ -125,6 +125,22 @@ def test_one_volume_a_design_and_everyones_own_values(build, designs, monkeypatc
     assert len(volumes) == designs
     np.testing.assert_allclose(table["log_lik"], [x.log_likelihood for x in alone], atol=1e-6)
     np.testing.assert_allclose(table["fia"], [x.value for x in alone], atol=0.03)
+
+
+def test_a_series_is_its_own_design_where_the_information_is_conditional_on_it():
+    def build(y):
+        start = pm.Normal.dist()
+        return model_of(
+            lambda: pm.AR("y", pm.Uniform("a", -1, 1, shape=1), 1, init_dist=start, observed=y)
+        )
+
+    series = np.random.default_rng(0).normal(size=(2, 30)) * [[1], [3]]
+    # The information is the sum of squares of the lagged series.
+    expected = np.log(2 * np.sqrt((series[:, :-1] ** 2).sum(1) / (2 * np.pi)))
+    for model in (build, build(series[0])):
+        datasets = dict(enumerate(series if model is build else ({"y": y} for y in series)))
+        table = mdl.compare_each({"m": model}, datasets, criteria="fia", random_seed=0)
+        np.testing.assert_allclose(table["complexity"], expected, atol=0.01)
 
 
 def test_the_first_of_a_design_may_have_impossible_data():
