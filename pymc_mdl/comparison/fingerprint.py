@@ -98,7 +98,8 @@ def _parts(obj: Any) -> Any:
             defaults = obj.__defaults__, obj.__kwdefaults__
             return "function", obj.__code__, id(obj.__globals__), defaults, cells, vars(obj)
         case ObservedVariable():
-            # The observations are among the values. Their source matters if it is a pm.Data.
+            # The observations are among the values, unless its logp has taken them in.
             is_plain = all(x.owner or isinstance(x, Constant) for x in ancestors([obj.source]))
-            return "observed", None if is_plain else obj.source, _fields(obj, "source")
+            unused = ["source"] * is_plain + ["as_read"] * (not obj.is_tied_to_data)
+            return "observed", unused, _fields(obj, *unused)
     return "free", _fields(obj)

@@ -19,7 +19,7 @@ from pymc_mdl.core.labels import as_label
 from pymc_mdl.core.mdt import check_all_used, is_file, read_mdt
 from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.model.new_data import data_names, with_data
-from pymc_mdl.model.reading import pymc_model
+from pymc_mdl.model.wrappers import pymc_model
 
 type Participant = tuple[Hashable, list[Entrant]]
 type Reader = Callable[..., list[Entrant]]

@@ -5,6 +5,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pymc.logprob.abstract import _logprob
 from pytensor.graph.op import Op
 
 import pymc_mdl as mdl
@@ -91,6 +92,19 @@ def test_what_cannot_be_seen_into_shares_nothing():
 
     assert not share(custom, (2,), (3,))
     assert not share(rate(lambda c: Scaled(x for x in [c])(pm.Uniform("a"))), (2, Y), (3, Y))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_logp_that_evaluates_its_data_is_not_shared():
+    class Peeking(pm.Normal.rv_type):
+        pass
+
+    _logprob.register(Peeking, lambda op, y, rng, size, mu, sd, **_: -mu * y[0] * y[0].eval()[0])
+
+    def body(y):
+        pm.modelcontext(None).register_rv(Peeking()(pm.Normal("a"), 1, size=3), "y", observed=y)
+
+    assert share(body, (Y * 1.0,), (Y * 1.0,)) and not share(body, (Y * 1.0,), (Y * 2.0,))
 
 
 def counts(data):
