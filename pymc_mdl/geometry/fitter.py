@@ -54,7 +54,8 @@ class Fitter:
             x[..., -1] = first
         found = self._climb(data, x, tolerance)
         best, distinct = _best(found), _distinct(found)
-        unsettled = ~best.converged | (found.value < best.value[:, None] - SAME).any(1)
+        # A few impossible starts are no sign of a second maximum.
+        unsettled = ~best.converged | (distinct > 1) | (np.isinf(found.value).mean(1) > 0.25)
         for number in range(1, ROUNDS + 1):
             # Climbs that share a plateau agree, but another data set's maximum may be higher.
             maxima = best.x[:, :: -(-len(data) // self.pool.shape[1])]
@@ -222,4 +223,5 @@ def _best(found: Maxima) -> Maxima:
 
 def _distinct(found: Maxima) -> np.ndarray:
     """How many different maxima each data set's climbs reached."""
-    return 1 + (np.diff(np.sort(np.fmax(found.value, -1e300))) > SAME).sum(1)
+    ordered = np.sort(np.where(np.isfinite(found.value), found.value, np.nan))
+    return 1 + (np.diff(ordered) > SAME).sum(1)

@@ -35,11 +35,14 @@ class _Staged:
             if not varying.isdisjoint(node.inputs):
                 varying.update(node.outputs)
                 needed += node.inputs
-        shared = {x: x.type() for x in needed if x not in varying and not isinstance(x, Constant)}
-        self.prepare = Program(list(shared)).bind(parameters, {})
-        self.finish = Program(substitute(outputs, shared)).bind(
-            [density.anchor, density.offset, *shared.values()], {}
-        )
+        shared = [x for x in needed if x not in varying and not isinstance(x, Constant)]
+        # Equal expressions share an input, so that what follows from them is computed once too.
+        slots = Program(shared).outputs
+        distinct = dict(zip(slots, shared, strict=True))
+        inputs = {slot: x.type() for slot, x in distinct.items()}
+        self.prepare = Program(list(distinct.values())).bind(parameters, {})
+        replaced = substitute(outputs, {x: inputs[s] for x, s in zip(shared, slots, strict=True)})
+        self.finish = Program(replaced).bind([density.anchor, density.offset, *inputs.values()], {})
         self.size = len(outputs)
 
     def at(self, points: np.ndarray) -> partial[np.ndarray]:
