@@ -5,6 +5,7 @@ import pytest
 from scipy.special import xlogy
 
 from pymc_mdl.numerics.optimise.climb import Terrain, climb
+from pymc_mdl.numerics.optimise.collinear import bounded_step
 from pymc_mdl.numerics.optimise.maximise import Problems, maximise
 from pymc_mdl.numerics.optimise.starts import other_peaks, spread_starts
 
@@ -45,6 +46,14 @@ def test_rosenbrocks_valley(limit, peak, has_metric):
     found = maximise(problems, np.array([[-1.2, 0.0, -3.0], [1.0, 5.0, -4.0]]), 1e-12)
     assert found.converged.all()
     np.testing.assert_allclose(found.x.T, [peak] * 3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("room", "expected"), [(np.inf, [2, -1]), (0.5, [0.5, 0.5])])
+def test_a_step_along_a_direction_that_the_metric_has_lost(room, expected):
+    factor = np.array([[1, 1], [1e-7, -1e-7]])
+    gradient = factor.T @ (factor @ [2, -1])
+    step = bounded_step(factor, gradient, np.full(2, np.inf), np.array([room, np.inf]))
+    np.testing.assert_allclose(step, expected, atol=0.02)
 
 
 def test_climbs_move_integers_too_and_drop_impossible_starts():
