@@ -13,9 +13,9 @@ from pymc_mdl.fisher.counts import Cells
 from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_parameters
 from pymc_mdl.model.coordinates import Coordinates
 from pymc_mdl.model.description import ModelDescription, ObservedVariable
-from pymc_mdl.model.on_points import ops_in
 from pymc_mdl.model.rows import RowGraphs, whole
 from pymc_mdl.tensor.inequalities import comparisons_in, slack
+from pymc_mdl.tensor.ops import ops_in
 from pymc_mdl.tensor.tangents import Direction, NoDerivativeError
 from pymc_mdl.tensor.tangents.direction import is_differentiable
 

@@ -22,13 +22,14 @@ from pymc_mdl.fisher.rules import leaves_certainty
 from pymc_mdl.model.coordinates import Coordinates, check_are_parameters
 from pymc_mdl.model.description import FreeVariable, ModelDescription, ObservedVariable, any_values
 from pymc_mdl.model.draws import prior_draws
-from pymc_mdl.model.on_points import ops_in
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.model.rows import RowGraphs
 from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.tensor.batched import batch, lift
+from pymc_mdl.tensor.ops import ops_in
 from pymc_mdl.tensor.rewriting import quick_graphs, safe_to_rewrite
 from pymc_mdl.tensor.tangents import Direction, substitute
+from pymc_mdl.tensor.tangents.direction import check_not_differenced
 from pymc_mdl.tensor.tangents.sparse import is_sparse_op
 
 
@@ -77,7 +78,7 @@ def _factor(
     observed: ObservedVariable, cells: Cells | None, direction: Direction
 ) -> Variable | None:
     """Infinite, unlike the factor that is integrated, where the point is exactly on an edge."""
-    factor = information_factor(observed, direction)
+    check_not_differenced([factor := information_factor(observed, direction)])
     if factor is None or cells is None:
         return factor
     on_edge = leaves_certainty(cells.probabilities, *direction(cells.probabilities)).any(-1)

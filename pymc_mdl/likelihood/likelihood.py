@@ -15,6 +15,10 @@ from pymc_mdl.model.on_points import has_scan
 from pymc_mdl.numerics.gram import gram
 from pymc_mdl.tensor.batched.scrambled import UnscramblableError
 from pymc_mdl.tensor.chunks import chunks_of
+from pymc_mdl.tensor.tangents.direction import check_not_differenced
+
+RESOLVED = 1e-6
+"""The least angle between parameters' effects that approximate derivatives can show."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,18 @@ def _fingerprints(component: Component, theta: np.ndarray) -> np.ndarray | None:
 
 def _joined(arrays: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis)
+
+
+def _denoised(factor: np.ndarray) -> np.ndarray:
+    """Without the directions that only the error of a derivative tells apart, which add to k."""
+    stacked = factor.transpose(2, 0, 1).copy()
+    with np.errstate(all="ignore"):
+        lengths = np.linalg.norm(stacked, axis=1, keepdims=True)
+    finite = np.isfinite(lengths).all((1, 2))
+    scaled = stacked[finite] / np.where(lengths > 0, lengths, 1)[finite]
+    left, values, right = np.linalg.svd(scaled, full_matrices=False)
+    stacked[finite] = left * (values * (values > RESOLVED))[:, None] @ right * lengths[finite]
+    return stacked.transpose(1, 2, 0)
 
 
 class Likelihood:
@@ -92,18 +108,26 @@ class Likelihood:
 
     @property
     def missing_information(self) -> MDLError | None:
+        try:
+            if self.components and self._graphs.is_approximate:
+                check_not_differenced(self._graphs.factors)
+        except MDLError as error:
+            return error
         reasons = [component.term.information for component in self.densities]
         return next((reason for reason in reasons if isinstance(reason, MDLError)), None)
+
+    @property
+    def _graphs(self) -> ModelGraphs:
+        return ModelGraphs.of(self.components[0].description)
 
     @cached_property
     def _has_scan(self) -> bool:
         description = self.components[0].description
-        return description.once("has scan", lambda: has_scan(ModelGraphs.of(description).roots))
+        return description.once("has scan", lambda: has_scan(self._graphs.roots))
 
     def _check_information(self, theta: np.ndarray) -> None:
         if self.components:
-            description = self.components[0].description
-            ModelGraphs.of(description).check_slopes(description, theta)
+            self._graphs.check_slopes(self.components[0].description, theta)
 
     def chunks(self, count: int, directions: int = 1) -> list[slice]:
         return chunks_of(count, self.cost * max(directions, 1), self._has_scan)
@@ -126,7 +150,8 @@ class Likelihood:
         self._check_information(theta)
         with np.errstate(all="ignore"):
             factors, valid = zip(*(c.factor(theta, slopes) for c in self.components), strict=True)
-        return _joined(factors), _joined(valid).all(0)
+        factor = _joined(factors)
+        return _denoised(factor) if self._graphs.is_approximate else factor, _joined(valid).all(0)
 
     def valid(self, theta: np.ndarray) -> np.ndarray:
         """Whether each point gives every distribution valid parameters."""

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.ode import DifferentialEquation
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
@@ -21,8 +22,10 @@ from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.model.support import region_variables
 from pymc_mdl.tensor.far_range import for_far_range
 from pymc_mdl.tensor.inequalities import elementwise, parameter_checks
+from pymc_mdl.tensor.ops import ops_in
 from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
 from pymc_mdl.tensor.tangents import Direction, or_zero, substitute
+from pymc_mdl.tensor.tangents.differences import Differences
 
 _MOST_CHECKS = 3
 """Derivatives are checked again where the first points were saturated or invalid."""
@@ -115,6 +118,22 @@ class ModelGraphs:
     def slope(self, graph: Variable) -> Variable:
         with quick_graphs():
             return or_zero(self.direction(graph)[0], graph)
+
+    @cached_property
+    def factors(self) -> list[Variable]:
+        """The slopes that the information, or what stands in for it, is made of."""
+        found = [term.with_slopes[1][0] for term in self.counts]
+        for term in self.densities:
+            known = not isinstance(term.information, MDLError)
+            found += [term.information] if known else term.parameter_slopes
+        return found
+
+    @cached_property
+    def is_approximate(self) -> bool:
+        """Whether some derivative comes from differences or from a solver."""
+        return any(
+            isinstance(op, Differences | DifferentialEquation) for op in ops_in(self.factors)
+        )
 
     def check_slopes(
         self, description: ModelDescription, theta: np.ndarray, term: "DensityTerm | None" = None

@@ -1,18 +1,17 @@
 """Evaluates a model's graphs at any number of points, a chunk at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Constant, Variable
-from pytensor.graph.op import Op
-from pytensor.graph.traversal import ancestors, applys_between
+from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.tensor.batched import batch, unbatch
 from pymc_mdl.tensor.chunks import chunks_of
+from pymc_mdl.tensor.ops import ops_in
 
 type OnPoints = Callable[[np.ndarray], list[np.ndarray]]
 
@@ -27,15 +26,6 @@ def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> in
         max(max(a.shape), a.size // 16) for a in arrays if isinstance(a, np.ndarray) and a.ndim
     ]
     return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
-
-
-def ops_in(graphs: Sequence[Variable]) -> Iterator[Op]:
-    """Every Op that the graphs apply, also within a Blockwise, a scan or an OpFromGraph."""
-    for node in applys_between([], graphs):
-        op = getattr(node.op, "core_op", node.op)
-        yield op
-        if isinstance(op, Scan | OpFromGraph):
-            yield from ops_in(op.inner_outputs)
 
 
 def has_scan(graphs: Sequence[Variable]) -> bool:

@@ -24,6 +24,7 @@ from pytensor.xtensor.basic import xtensor_from_tensor
 from pytensor.xtensor.type import XTensorType
 
 from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
+from pymc_mdl.model import ode  # noqa: F401
 from pymc_mdl.model.description import (
     FreeVariable,
     ModelDescription,

@@ -11,10 +11,10 @@ from pytensor.graph.basic import Variable
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import UnsupportedModelError
 from pymc_mdl.model.description import ModelDescription
-from pymc_mdl.model.on_points import ops_in
 from pymc_mdl.model.rows import RowGraphs, row_function, whole
 from pymc_mdl.tensor.batched.performed import is_sparse
 from pymc_mdl.tensor.batched.rules import lacks_kernel
+from pymc_mdl.tensor.ops import ops_in
 from pymc_mdl.tensor.rewriting import quick_graphs
 from pymc_mdl.tensor.tangents import Direction, or_zero
 from pymc_mdl.tensor.tangents.direction import is_differentiable

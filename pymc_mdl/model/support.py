@@ -20,6 +20,7 @@ from pymc_mdl.numerics.chart import Limits, MovingLimit
 from pymc_mdl.tensor.batched import evaluate
 from pymc_mdl.tensor.inequalities import required_slacks
 from pymc_mdl.tensor.tangents import Direction, NoDerivativeError, or_zero
+from pymc_mdl.tensor.tangents.direction import check_not_differenced
 
 
 def limit_graphs(variable: FreeVariable) -> list[tuple[bool, Any]]:
@@ -178,6 +179,7 @@ class _SupportReader:
         step = theta.type()
         [graph] = self.coordinates.in_theta([pt.cast(graph, "float64")])
         outputs = [graph, or_zero(Direction({theta: step})(graph)[0], graph)]
+        check_not_differenced(outputs)
         function = self.description.compile([theta, step], outputs)
         rng = np.random.default_rng(0)
         probes = np.hstack([rng.uniform(0, 1, (self.size, 16)), rng.normal(0, 1, (self.size, 32))])

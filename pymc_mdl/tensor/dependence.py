@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pytensor.scalar as ps
 from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
@@ -14,6 +15,7 @@ from pymc_mdl.tensor.batched.rules import is_numeric
 from pymc_mdl.tensor.ops import ROUNDING, scalar_op_of
 
 _STEPS = ROUNDING | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
+_GRADIENT_RULES = ("pullback", "L_op", "grad")
 
 
 def _moving_nodes(graphs: Sequence[Variable], sources: Sequence[Variable]) -> Iterator:
@@ -32,11 +34,17 @@ def _moving_nodes(graphs: Sequence[Variable], sources: Sequence[Variable]) -> It
             yield node
 
 
+def _has_no_gradient(op: Op) -> bool:
+    """Such an Op makes no claim to be smooth."""
+    kind = type(getattr(op, "core_op", op))
+    return all(getattr(kind, rule, None) is getattr(Op, rule, None) for rule in _GRADIENT_RULES)
+
+
 def may_jump(graphs: Sequence[Variable], source: Variable) -> bool:
     for node in _moving_nodes(graphs, [source]):
         op = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
         discrete = any(is_numeric(x) and "float" not in x.dtype for x in node.outputs)
-        if discrete or isinstance(op, _STEPS | IfElse):
+        if discrete or isinstance(op, _STEPS | IfElse) or _has_no_gradient(node.op):
             return True
     return False
 

@@ -1,10 +1,15 @@
 """Which Op gave a variable."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pytensor.scalar as ps
+from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import Variable
+from pytensor.graph.op import Op
+from pytensor.graph.traversal import applys_between
+from pytensor.scan.op import Scan
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.shape import Reshape, SpecifyShape
@@ -19,6 +24,15 @@ REARRANGING = KEEPING_ENTRIES | Subtensor | AdvancedSubtensor
 
 def op_of(variable: Variable) -> Any:
     return None if variable.owner is None else variable.owner.op
+
+
+def ops_in(graphs: Sequence[Variable]) -> Iterator[Op]:
+    """Every Op that the graphs apply, also within a Blockwise, a scan or an OpFromGraph."""
+    for node in applys_between([], graphs):
+        op = getattr(node.op, "core_op", node.op)
+        yield op
+        if isinstance(op, Scan | OpFromGraph):
+            yield from ops_in(op.inner_outputs)
 
 
 def scalar_op_of(variable: Variable) -> Any:

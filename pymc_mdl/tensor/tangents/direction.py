@@ -14,7 +14,9 @@ from pytensor.scalar import upcast
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import UnsupportedModelError
+from pymc_mdl.tensor.ops import ops_in
 from pymc_mdl.tensor.tangents.chain_product import chain
+from pymc_mdl.tensor.tangents.differences import Differences, by_differences
 from pymc_mdl.tensor.tangents.sparse import is_sparse_op, sparse_tangents
 from pymc_mdl.tensor.tangents.substitution import substitute
 
@@ -27,9 +29,16 @@ class NoDerivativeError(UnsupportedModelError):
 
     def __str__(self) -> str:
         return (
-            f"The likelihood passes through {self.args[0]}, which has no derivative. Write that "
-            "step with PyTensor operations. " + instead("evidence", "LOO")
+            f"The likelihood passes through {self.args[0]}, which has no derivative. Give it a "
+            "gradient, or write that step with PyTensor operations. " + instead("evidence", "LOO")
         )
+
+
+def check_not_differenced(slopes: Sequence[Tangent]) -> None:
+    """Differences serve a fit, but fail in the far ranges where the information is integrated."""
+    for op in ops_in([slope for slope in slopes if slope is not None]):
+        if isinstance(op, Differences):
+            raise NoDerivativeError(str(op.inner.op))
 
 
 class Direction:
@@ -87,7 +96,9 @@ def from_pytensor(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tan
         # One input at a time: PyTensor drops terms when one cotangent is built from another.
         parts = [_pushed(floats, stand_ins[i], seed) for i, seed in zip(moving, seeds, strict=True)]
     except (NotImplementedError, NullTypeGradError) as error:
-        raise NoDerivativeError(str(op)) from error
+        if (slopes := by_differences(node, incoming)) is None:
+            raise NoDerivativeError(str(op)) from error
+        return slopes
     results = [reduce(add, terms) for terms in zip(*parts, strict=True)]
     restore = {stand_ins[i]: node.inputs[i] for i in moving}
     restore |= {seed: pt.cast(incoming[i], seed.dtype) for seed, i in zip(seeds, moving)}  # noqa: B905

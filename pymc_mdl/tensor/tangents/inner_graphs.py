@@ -14,6 +14,7 @@ from pymc_mdl.tensor.tangents.direction import (
     Direction,
     NoDerivativeError,
     Tangent,
+    check_not_differenced,
     from_pytensor,
     is_differentiable,
     or_zero,
@@ -36,12 +37,13 @@ def _inner_tangents(node: Apply, inputs: Sequence[Variable], incoming: Sequence[
 
 @rule_for.register(OpFromGraph)
 def _op_from_graph(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
-    try:
+    if op.pullback_overrides is None and type(op).pullback is OpFromGraph.pullback:
         return _inner_tangents(node, node.inputs, incoming)[1]
+    try:
+        check_not_differenced(slopes := _inner_tangents(node, node.inputs, incoming)[1])
     except NoDerivativeError:
-        if op.pullback_overrides is None and type(op).pullback is OpFromGraph.pullback:
-            raise
-    return from_pytensor(op, node, incoming)
+        return from_pytensor(op, node, incoming)
+    return slopes
 
 
 def through_core(op: Any, node: Apply, incoming: list[Tangent]) -> Sequence[Tangent]:
