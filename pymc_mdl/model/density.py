@@ -16,9 +16,11 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import CircularTransform
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.model.description import FreeVariable, ModelDescription
-from pymc_mdl.model.on_points import OnPoints, graph_width, has_scan, on_points
+from pymc_mdl.model.on_points import OnPoints, graph_width, has_scan, is_costly, on_points
+from pymc_mdl.model.remembering import remembering
 from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
 from pymc_mdl.tensor.tangents import substitute
 
@@ -89,6 +91,13 @@ class Density:
         circular = [isinstance(t, CircularTransform) for t in last]
         self._circular = np.repeat(circular, sizes).astype(bool)
         self._centres = np.zeros(self._circular.sum())
+        self.costly = is_costly(description, [likelihood])
+        # One call of a black box then serves both the density and LOO.
+        shared = [
+            o for o in description.observed if self.costly and o.logp in ancestors([likelihood])
+        ]
+        self._pointwise = {f"logp of {o.name}": o.logp for o in shared}
+        self._terms = ("prior", "likelihood", "jacobian", "edge", *self._pointwise)
         self._functions: dict[tuple[str, ...], OnPoints] = {}
 
     @cached_property
@@ -108,17 +117,19 @@ class Density:
             # Far out, u rounds onto a bound, where the density cannot be told from x.
             edges = [f.sum() for f, t in zip(self._forwards, self.transforms, strict=True) if t]
             integers = [v.logp.sum() for v in self.variables if v.discrete]
-            natural = [*stabilised([prior, self.likelihood]), _flat(edges).sum()]
-            natural.append(_flat(integers).sum())
+            natural = stabilised([prior, self.likelihood, *self._pointwise.values()])
+            natural += [_flat(edges).sum(), _flat(integers).sum()]
             graphs = substitute(natural, values)
             x = _flat(list(values.values()))
-        names = ("prior", "likelihood", "edge", "integers")
+        names = ("prior", "likelihood", *self._pointwise, "edge", "integers")
         return dict(zip(names, graphs, strict=True), jacobian=jacobian, x=x)
 
     def _at(self, u: np.ndarray, *names: str) -> list[np.ndarray]:
         if names not in self._functions:
             graphs = [self._graphs[name] for name in names]
-            self._functions[names] = on_points(self.description, self._inputs, graphs)
+            function = on_points(self.description, self._inputs, graphs)
+            is_kept = self.costly and names == self._terms
+            self._functions[names] = remembering(function) if is_kept else function
         return self._functions[names](u)
 
     @cached_property
@@ -163,21 +174,25 @@ class Density:
 
     def terms(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The log joint density of x, the log likelihood within it, and ln |dx/du|."""
-        names = ("prior", "likelihood", "jacobian", "edge")
         if self.discrete.any():
             # An integer outside its support may be used as an index, so it goes no further.
             possible = np.isfinite(self._at(u, "integers")[0])
             results = np.full((4, len(u)), -np.inf)
             if possible.any():
-                results[:, possible] = self._at(u[possible], *names)
+                results[:, possible] = self._at(u[possible], *self._terms)[:4]
             prior, likelihood, jacobian, edge = results
         else:
-            prior, likelihood, jacobian, edge = self._at(u, *names)
+            prior, likelihood, jacobian, edge = self._at(u, *self._terms)[:4]
         with np.errstate(invalid="ignore"):
             joint = prior + likelihood
             inside = np.isfinite(joint + jacobian + edge)
         inside &= (np.abs(u[:, self._circular] - self._centres) <= np.pi).all(1)
         return np.where(inside, joint, -np.inf), likelihood, np.where(inside, jacobian, 0.0)
+
+    def pointwise(self, x: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+        """The named observed variables' log densities, which a costly density keeps."""
+        found = dict(zip(self._terms, self._at(self.unconstrain(x), *self._terms), strict=True))
+        return [found[f"logp of {name}"] for name in names]
 
     def log_density(self, u: np.ndarray) -> np.ndarray:
         joint, _, jacobian = self.terms(u)

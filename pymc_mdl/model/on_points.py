@@ -11,6 +11,7 @@ from pytensor.scan.op import Scan
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.tensor.batched import batch, unbatch
 from pymc_mdl.tensor.chunks import chunks_of
+from pymc_mdl.tensor.dependence import calls_black_box
 from pymc_mdl.tensor.ops import ops_in
 
 type OnPoints = Callable[[np.ndarray], list[np.ndarray]]
@@ -26,6 +27,11 @@ def graph_width(description: ModelDescription, graphs: Sequence[Variable]) -> in
         max(max(a.shape), a.size // 16) for a in arrays if isinstance(a, np.ndarray) and a.ndim
     ]
     return max([1, *sizes, *(variable.size for variable in description.depended_on(graphs))])
+
+
+def is_costly(description: ModelDescription, graphs: Sequence[Variable]) -> bool:
+    """Whether the graphs call a black box at each point, which may take any time."""
+    return calls_black_box(graphs, [variable.value for variable in description.free])
 
 
 def has_scan(graphs: Sequence[Variable]) -> bool:

@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors, toposort
 from pymc_mdl.core.errors import MDLError, UnsupportedModelError
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.model.draws import prior_draws, with_ancestors
-from pymc_mdl.model.on_points import graph_width, on_points
+from pymc_mdl.model.on_points import graph_width, is_costly, on_points
 from pymc_mdl.model.prior_kinds import has_unknown_mass, is_random, may_be_narrowed
 from pymc_mdl.tensor.batched import batch, unbatch
 from pymc_mdl.tensor.inequalities import parameter_checks
@@ -148,8 +148,16 @@ def unrestricted_draws(
     return np.concatenate([x.reshape(count, -1) for x in drawn.values()], axis=1, dtype=float)
 
 
+def costly_probes(tol: float) -> int:
+    """Enough draws to meet a share `tol` of the prior in all but one run of 1,000."""
+    return int(np.clip(7 / tol, 64, MOST_PROBES))
+
+
 def broken_conditions(
-    description: ModelDescription, conditions: Sequence[Variable], rng: np.random.Generator
+    description: ModelDescription,
+    conditions: Sequence[Variable],
+    rng: np.random.Generator,
+    tol: float = 0.01,
 ) -> list[Variable]:
     """The conditions on distributions' parameters that the prior does not already meet."""
     broken = []
@@ -159,6 +167,8 @@ def broken_conditions(
         groups.setdefault(tuple(variables), []).append(condition)
     for group, members in groups.items():
         count = int(np.clip(PROBE_WORK // graph_width(description, members), 512, MOST_PROBES))
+        if is_costly(description, members):
+            count = min(count, costly_probes(tol))
         x = unrestricted_draws(description, group, count, rng)
         if x is None:
             broken += members

@@ -19,6 +19,8 @@ WORK = 1e7
 """Evaluations times `Density.width` in a round of the search."""
 EVALUATIONS = (2**12, 2**14)
 SPREAD_POINTS = (2**9, 2**13)
+COSTLY_EVALUATIONS = 2**10
+"""For a black box. The whole search then takes about two calls a draw, for 2,000 draws or more."""
 TAIL = 0.01
 """Walkers start in shapes whose tails are too light, and must have time to fill the true ones."""
 MOST_REDRAWN = 300
@@ -87,6 +89,9 @@ def check_modes(labelling: Labelling, health: Chains, rng: np.random.Generator) 
         return Modes()
     work = int(np.clip(WORK / density.width, *EVALUATIONS))
     count = int(np.clip(WORK / 32 / density.width, *SPREAD_POINTS))
+    if density.costly:
+        work = COSTLY_EVALUATIONS
+        count = int(np.clip(2 * len(draws) - 4 * work, work // 4, count))
     with np.errstate(all="ignore"):
         spread = spread_points(density, draws, count, rng)
         found = survey(landscape, draws, health.effective_draws, spread, work, rng)

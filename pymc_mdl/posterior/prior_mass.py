@@ -20,7 +20,7 @@ from pymc_mdl.core.errors import (
 from pymc_mdl.model.density import Density
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.draws import with_ancestors
-from pymc_mdl.model.on_points import graph_width, on_points
+from pymc_mdl.model.on_points import graph_width, is_costly, on_points
 from pymc_mdl.model.prior_kinds import (
     has_atoms,
     has_unknown_mass,
@@ -31,6 +31,7 @@ from pymc_mdl.model.prior_kinds import (
 from pymc_mdl.model.prior_restrictions import (
     bearing_variables,
     broken_conditions,
+    costly_probes,
     unrestricted_draws,
     validity_conditions,
 )
@@ -102,7 +103,9 @@ def _counted(
     narrowed = prior.entries_of([v for v in variables if may_be_narrowed(v)])
     width = max(graph_width(description, [prior.factor]), prior.size)
     most = np.clip(MOST_WORK / width, FIRST_DRAWS, MOST_DRAWS)
-    count, total, hits = FIRST_DRAWS, 0, 0
+    costly = is_costly(description, [prior.factor])
+    count, goal = (costly_probes(tol), tol) if costly else (FIRST_DRAWS, tol / 4)
+    total = hits = 0
     while (x := draw(count)) is not None:
         allowed = x[factor(x)[0] > -np.inf]
         if narrowed.any() and len(allowed):
@@ -112,7 +115,7 @@ def _counted(
         if description.potentials_with("prior") or not hits:
             break
         se = np.sqrt(1 / hits - 1 / total)
-        if se <= tol / 4 or (se <= tol and total >= most):
+        if se <= goal or (se <= tol and total >= most):
             log_mass = draw.log_chance + np.log(hits / total)
             return PriorMass(float(log_mass), float(np.hypot(se, draw.se))), points
         if total * (se / tol) ** 2 > most:
@@ -158,7 +161,7 @@ def prior_mass(
     tol: float,
     rng: np.random.Generator,
 ) -> PriorMass:
-    broken = broken_conditions(description, validity_conditions(description), rng)
+    broken = broken_conditions(description, validity_conditions(description), rng, tol)
     prior = _restricted_prior(description, broken)
     if not prior.size:
         [constant] = on_points(description, [], [prior.factor])(np.empty((1, 0)))

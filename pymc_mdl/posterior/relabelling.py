@@ -101,13 +101,19 @@ class Labelling:
     def target(self) -> Target:
         density, orbit = self.density, self.orbit
         if orbit is None:
-            return Target(density.log_density, density.discrete, density.score, density.width)
+            return Target(
+                density.log_density,
+                density.discrete,
+                density.score,
+                density.width,
+                costly=density.costly,
+            )
 
         def log_density(u: np.ndarray) -> np.ndarray:
             return np.concatenate([self._folded(orbit, part) for part in orbit.chunks(u)])
 
         width = density.width + len(orbit) * (density.size if orbit.exact else density.width)
-        return Target(log_density, density.discrete, density.score, width)
+        return Target(log_density, density.discrete, density.score, width, costly=density.costly)
 
 
 def _centred(orbit: Orbit, density: Density, x: np.ndarray, rng: np.random.Generator) -> Orbit:

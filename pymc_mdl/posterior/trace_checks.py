@@ -164,9 +164,15 @@ def _imbalances(density: Density, u: np.ndarray, effective_draws: float) -> dict
     u = u[:: max(len(u) // 600, 1)]
     here = density.log_density(u)
 
+    def accepted(moved: np.ndarray, log_stretch: float, rows: slice) -> np.ndarray:
+        return np.exp(np.minimum(density.log_density(moved[rows]) + log_stretch - here[rows], 0))
+
     def imbalance(forth: np.ndarray, back: np.ndarray, log_stretch: float = 0.0) -> float:
-        gains = density.log_density(forth) + log_stretch, density.log_density(back) - log_stretch
-        flow = np.exp(np.minimum(gains[0] - here, 0)) - np.exp(np.minimum(gains[1] - here, 0))
+        # A costly density is spared the rest of the draws if a quarter show no sign of a fault.
+        for rows in [slice(None, None, 4)] * (density.costly and len(u) >= 400) + [slice(None)]:
+            flow = accepted(forth, log_stretch, rows) - accepted(back, -log_stretch, rows)
+            if abs(flow.mean()) < 2 * flow.std() / np.sqrt(len(flow)):
+                return 0.0
         size = min(effective_size(flow[None]), effective_draws, len(flow))
         return abs(flow.mean()) / max(6 * flow.std() / np.sqrt(size), 0.1)
 

@@ -11,10 +11,11 @@ from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import Shape, Shape_i
 
-from pymc_mdl.tensor.batched.rules import is_numeric
+from pymc_mdl.tensor.batched.rules import is_numeric, lacks_kernel
 from pymc_mdl.tensor.ops import ROUNDING, scalar_op_of
 
 _STEPS = ROUNDING | ps.Trunc | ps.Sign | ps.IntDiv | ps.Mod | ps.ArcTan2
+_OWN_OPS = ("pytensor.tensor", "pytensor.sparse", "pymc.distributions", "pymc_mdl.")
 _GRADIENT_RULES = ("pullback", "L_op", "grad")
 
 
@@ -47,6 +48,12 @@ def may_jump(graphs: Sequence[Variable], source: Variable) -> bool:
         if discrete or isinstance(op, _STEPS | IfElse) or _has_no_gradient(node.op):
             return True
     return False
+
+
+def calls_black_box(graphs: Sequence[Variable], sources: Sequence[Variable]) -> bool:
+    """Whether each new value of the sources runs a solver or a function of the user's."""
+    ops = (getattr(node.op, "core_op", node.op) for node in _moving_nodes(graphs, sources))
+    return any(lacks_kernel(op) and not type(op).__module__.startswith(_OWN_OPS) for op in ops)
 
 
 def uses_values(graphs: Sequence[Variable], source: Variable) -> bool:

@@ -1,5 +1,7 @@
 """Bridge sampling from exact draws of densities whose integral is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -51,3 +53,18 @@ def test_draws_outside_the_support_are_refused():
     target, rng = Target(lambda u: np.full(len(u), -np.inf), SMOOTH), np.random.default_rng(0)
     with pytest.raises(NumericalError, match="Too few draws"):
         bridge(target, rng.normal(size=(2, 100, 2)), 0.01, rng)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("costly", [False, True])
+@pytest.mark.parametrize("name", KNOWN)
+def test_the_error_covers_on_chains_that_stick(name, costly):
+    (target, draw, truth), rng = KNOWN[name], np.random.default_rng(0)
+    covered = []
+    for _ in range(60):
+        last_move = np.maximum.accumulate((rng.random((4, 500)) < 0.35) * np.arange(500), axis=1)
+        draws = np.take_along_axis(draw(rng, (4, 500, 2)), last_move[..., None], axis=1)
+        result = bridge(replace(target, costly=costly), draws, 0.01, rng)
+        covered.append(abs(result.log_integral - truth) < 2 * result.se)
+    # At a true rate of 95%, fewer than 52 of 60 are covered in 0.3% of such tests.
+    assert sum(covered) >= 52

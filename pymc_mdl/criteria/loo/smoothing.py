@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,8 @@ from scipy import special
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NoLikelihoodError, NumericalError, TooLargeError
 from pymc_mdl.criteria.loo.points import Points, VariablePoints
-from pymc_mdl.model.on_points import on_points
+from pymc_mdl.model.density import Density
+from pymc_mdl.model.on_points import OnPoints, on_points
 from pymc_mdl.posterior.trace import Posterior
 from pymc_mdl.tensor.chunks import MOST_NUMBERS
 from pymc_mdl.tensor.rewriting import quick_graphs, stabilised
@@ -136,6 +138,16 @@ def _at_points(block: VariablePoints, values: np.ndarray) -> np.ndarray:
     return np.broadcast_to(padded, (len(values), *shape))
 
 
+def _evaluator(points: Points, density: Density) -> OnPoints:
+    if density.costly and not any(block.by_trial for block in points.blocks):
+        return partial(
+            density.pointwise, names=[b.observations.variable.name for b in points.blocks]
+        )
+    with quick_graphs():
+        graphs = stabilised([block.log_likelihood for block in points.blocks])
+    return on_points(points.description, [v.value for v in density.variables], graphs)
+
+
 def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
     """(point, draw)."""
     size = len(points.counts)
@@ -144,10 +156,7 @@ def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
             f"LOO of {size:,} points over {posterior.count:,} draws needs more than "
             f"{MOST_VALUES:,} values in memory. Pass a thinned trace."
         )
-    with quick_graphs():
-        graphs = stabilised([block.log_likelihood for block in points.blocks])
-    inputs = [variable.value for variable in posterior.density.variables]
-    function = on_points(points.description, inputs, graphs)
+    function = _evaluator(points, posterior.density)
     table, step = np.empty((size, posterior.count)), max(MOST_NUMBERS // size, 32)
     for start in range(0, posterior.count, step):
         results = function(posterior.values[start : start + step])

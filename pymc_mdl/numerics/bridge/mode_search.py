@@ -126,8 +126,9 @@ class _Search:
         """
         smooth = ~self.landscape.target.discrete
         low, high = np.quantile(self.draws, [0.1, 0.9], axis=0)
+        count = min(OWN_STARTS, self.count) if self.landscape.target.costly else OWN_STARTS
         for holds in range(MOST_HOLDS + 1):
-            ends, heights = climb(self.terrain, self.still(self.some(self.draws, OWN_STARTS)))
+            ends, heights = climb(self.terrain, self.still(self.some(self.draws, count)))
             astray = smooth & ((ends < low) | (ends > high))
             distances = np.median(astray * np.abs(ends - self.centre), axis=0) / self.deviations
             if holds == MOST_HOLDS or not distances.max() > FAR:

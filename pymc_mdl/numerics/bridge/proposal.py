@@ -106,7 +106,10 @@ class SteppedMargin:
         values, counts = np.unique(draws, return_counts=True)
         if values[-1] - values[0] < len(draws):
             padded = np.bincount((draws - values[0]).astype(int)) + 0.5
-            return cls(values[0] + np.arange(len(padded)), padded / padded.sum())
+            # A count goes on past the values that were seen. An indicator has no others.
+            tail = 0.5 ** np.arange(2, 6 if len(padded) > 2 else 2)
+            padded = np.concatenate([tail[::-1], padded, tail])
+            return cls(values[0] - len(tail) + np.arange(len(padded)), padded / padded.sum())
         return cls(values, counts / counts.sum())
 
     def _log_slope(self, index: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ The bridge is Meng and Wong's (1996), on the density made symmetric about the pr
 (warp-III, Meng and Schilling 2002). Each third of the draws is bridged to a proposal fitted on
 the third before it, since fitting and bridging on the same draws is biased. The proposal is
 sampled at Sobol points, in independent replicates that give its share of the standard error.
+Their number is chosen from a pilot, which is then left out: a run that stopped once its error
+looked small would understate it.
 """
 
 from collections.abc import Callable
@@ -15,20 +17,24 @@ from scipy import optimize, special
 from pymc_mdl.core.errors import NumericalError
 from pymc_mdl.numerics.bridge.mixing import effective_size
 from pymc_mdl.numerics.bridge.mode_mixture import ModeMixture
-from pymc_mdl.numerics.bridge.proposal import Mapped, best_proposal, candidate_proposals
+from pymc_mdl.numerics.bridge.proposal import Mapped, Warp, best_proposal, candidate_proposals
 from pymc_mdl.numerics.sobol import SobolSequence, digital_shifts, to_unit
 from pymc_mdl.numerics.tails import HEAVY_TAIL, pareto_k
 
 FOLDS = 3
-FIRST_REPLICATES = 8
+REPLICATES = 8
+"""Of each fold."""
+POWERS = (4, 10)
+"""The fewest and the most points of a replicate, as powers of two."""
 MOST_POINTS = 2**19
 MOST_WORK = 3e8
 """Points times `Target.width`, past which no more proposal draws are added."""
-ALLOWANCE = 1.25
-"""The terms are skewed and the folds share draws, so their variance alone understates the error.
-
-On targets of known integral, actual errors are up to this much larger.
-"""
+AIM = 0.8
+"""The share of `tol` to plan for, since the pilot's own error is unsure."""
+PILOT_DRAWS = 1000
+"""How many draws of a costly target are bridged, unless `tol` needs them all."""
+USUAL_TOL = 0.01
+"""At this `tol`, the proposals may take one evaluation of a costly target for each draw."""
 ROUNDING = 1e-6
 """The error left when the proposal is exact, as it is for a normal target."""
 
@@ -46,6 +52,8 @@ class Target:
     """About how many array entries one evaluation takes."""
     modes: ModeMixture | None = None
     """Where the modes are, if there are several."""
+    costly: bool = False
+    """Whether it calls a black box, so that no evaluation is made beyond what `tol` needs."""
 
 
 @dataclass(frozen=True)
@@ -76,44 +84,80 @@ def _warped_ratio(
     return np.logaddexp(ratio(z) if own is None else own, ratio(-z)) - np.log(2)
 
 
-def _fit_folds(
-    target: Target, draws: np.ndarray, rng: np.random.Generator
-) -> tuple[list[Mapped], np.ndarray]:
-    """A proposal for each fold, and the log ratio at every draw."""
-    chains, length, _ = draws.shape
-    fold = np.tile(np.arange(length) * FOLDS // length, chains)
-    points = draws.reshape(chains * length, -1)
-    log_density = target.log_density(points)
+@dataclass(frozen=True)
+class _Folds:
+    target: Target
+    proposals: list[Mapped]
+    draws: np.ndarray
+    log_density: np.ndarray
+    fold: np.ndarray
+    """These two are (chain, draw)."""
+
+    def at_draws(self, stride: int, rng: np.random.Generator) -> np.ndarray:
+        """The log ratio at every `stride`-th draw of each chain."""
+        draws, heights, fold = (x[:, ::stride] for x in (self.draws, self.log_density, self.fold))
+        # A draw that has rounded onto a bound lies where the proposal never goes. An infinite
+        # ratio makes the bridge count its share of the posterior all the same.
+        ratios = np.full(heights.shape, np.inf)
+        for number, proposal in enumerate(self.proposals):
+            own = np.isfinite(heights) & (fold == number)
+            z, log_q = proposal.to_normal(draws[own], rng)
+            ratios[own] = _warped_ratio(self.target, proposal, z, heights[own] - log_q)
+        return np.where(np.isnan(ratios), np.inf, ratios)
+
+    @property
+    def size(self) -> int:
+        return max(proposal.size for proposal in self.proposals)
+
+    def at_proposals(self, power: int, rng: np.random.Generator) -> np.ndarray:
+        """(fold, replicate, point), with REPLICATES · 2^power points a fold."""
+        each = min(power, POWERS[1])
+        digits = SobolSequence(self.size, rng).following(2**each)
+
+        def replicate(proposal: Mapped) -> np.ndarray:
+            uniform = to_unit(digits ^ digital_shifts(self.size, 1, rng))[: proposal.size].T.copy()
+            return _warped_ratio(self.target, proposal, special.ndtri(uniform))
+
+        count = REPLICATES * 2 ** (power - each)
+        return np.array([[replicate(each) for _ in range(count)] for each in self.proposals])
+
+
+def _candidates(target: Target, points: np.ndarray, rng: np.random.Generator) -> list[Warp]:
+    """A costly target's gradient is taken at only a few of the points."""
+    few = points[:: max(len(points) // (64 + 8 * points.shape[1]), 1) if target.costly else 1]
+    score = target.score(few) if target.score else None
+    if score is not None and not np.abs(score).max() < 1e100:
+        score = None
+    found = candidate_proposals(few, target.discrete, score, rng)
+    if len(few) < len(points):
+        found += candidate_proposals(points, target.discrete, None, rng)
+    return found
+
+
+def _fit_folds(target: Target, draws: np.ndarray, rng: np.random.Generator) -> _Folds:
+    chains, length, size = draws.shape
+    fold = np.tile(np.arange(length) * FOLDS // length, (chains, 1))
+    log_density = target.log_density(draws.reshape(-1, size)).reshape(chains, length)
     usable = np.isfinite(log_density)
     if np.bincount(fold[usable], minlength=FOLDS).min() < 10:
         raise NumericalError(
             "Too few draws lie inside the parameters' bounds. Sample for longer, or use priors "
             "that put less mass at the very edge."
         )
-    # A draw that has rounded onto a bound lies where the proposal never goes. An infinite ratio
-    # makes the bridge count its share of the posterior all the same.
-    ratios, proposals = np.full(len(points), np.inf), []
+    proposals = []
     for number in range(FOLDS):
-        fitted, bridged = usable & (fold == (number - 1) % FOLDS), usable & (fold == number)
-        score = target.score(points[fitted]) if target.score else None
-        if score is not None and not np.abs(score).max() < 1e100:
-            score = None
-        candidates: list[Mapped] = [
-            *candidate_proposals(points[fitted], target.discrete, score, rng)
-        ]
+        fitted, spare = (usable & (fold == (number + step) % FOLDS) for step in (-1, 1))
+        candidates: list[Mapped] = [*_candidates(target, draws[fitted], rng)]
         if target.modes:
-            candidates.append(target.modes.refitted(points[fitted], log_density[fitted], rng))
-        spare = usable & ~fitted & ~bridged
-        proposal = best_proposal(candidates, points[spare], log_density[spare], rng)
-        z, log_q = proposal.to_normal(points[bridged], rng)
-        ratios[bridged] = _warped_ratio(target, proposal, z, log_density[bridged] - log_q)
-        proposals.append(proposal)
-    return proposals, np.where(np.isnan(ratios), np.inf, ratios).reshape(chains, length)
+            candidates.append(target.modes.refitted(draws[fitted], log_density[fitted], rng))
+        proposals.append(best_proposal(candidates, draws[spare], log_density[spare], rng))
+    return _Folds(target, proposals, draws, log_density, fold)
 
 
-def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: float) -> Bridge:
-    """Meng and Wong's fixed point. `at_proposals` is (fold, replicate, point)."""
-    odds = np.log(effective_draws / at_proposals.size)
+def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, growth: float = 1) -> Bridge:
+    """Meng and Wong's fixed point, with its error if the proposals were `growth` times as many."""
+    effective = min(effective_size(at_draws.clip(max=1e300), ranked=True), at_draws.size)
+    odds = np.log(effective / (growth * at_proposals.size))
 
     def log_terms(estimate: float) -> tuple[np.ndarray, np.ndarray]:
         return (
@@ -139,13 +183,16 @@ def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: floa
     )
     logs = log_terms(estimate)
     first, second = (np.exp(x - special.logsumexp(x)) * x.size for x in logs)
-    variance = first.var() / min(effective_size(first), first.size)
-    replicates = second.mean(2)
-    variance += replicates.var(1, ddof=1).mean() / replicates.size
+    replicates, count = second.mean(2), min(effective_size(first), first.size)
+    variance = first.var() / count + replicates.var(1, ddof=1).mean() / replicates.size / growth
+    # Rare terms carry much of the variance, and a run that met few of them is both wrong and sure
+    # of itself. As Agresti and Coull (1998) do for a rare event, count two more of the rarest.
+    extremes = abs(first - 1).max() / count, abs(second - 1).max() / (growth * second.size)
+    variance += 2 * np.square(extremes).sum()
     kish = [terms.size / (terms**2).mean() for terms in (first, second)]
     return Bridge(
         float(estimate),
-        max(ALLOWANCE * float(np.sqrt(variance)), ROUNDING),
+        max(float(np.sqrt(variance)), ROUNDING),
         bool(report.converged),
         float(pareto_k(logs[int(np.argmin(kish))])),
         float(min(kish)),
@@ -153,26 +200,36 @@ def _solve(at_draws: np.ndarray, at_proposals: np.ndarray, effective_draws: floa
     )
 
 
+def _powers(folds: _Folds, tol: float) -> range:
+    """The sizes that a run may have. A cheap target gets more than `tol` needs."""
+    target = folds.target
+    parts = max(len(p.parts) if isinstance(p, ModeMixture) else 1 for p in folds.proposals)
+    affordable = MOST_WORK / (2 * max(target.width, parts * folds.size))
+    least = int(np.clip(np.log2(affordable / (4 * FOLDS * REPLICATES)), 7, POWERS[1]))
+    if target.costly:
+        least, affordable = POWERS[0], folds.fold.size / 2 * (USUAL_TOL / tol) ** 2
+    most = int(np.log2(min(affordable, MOST_POINTS) / (FOLDS * REPLICATES)))
+    return range(least, max(most, least) + 1)
+
+
 def bridge(target: Target, draws: np.ndarray, tol: float, rng: np.random.Generator) -> Bridge:
-    """ln ∫ target from its (chain, draw, coordinate) draws, with proposal draws added to `tol`."""
+    """ln ∫ target from its (chain, draw, coordinate) draws, with a standard error near `tol`."""
     with np.errstate(all="ignore"):
-        proposals, at_draws = _fit_folds(target, draws, rng)
-        size = max(proposal.size for proposal in proposals)
-        effective_draws = min(effective_size(at_draws.clip(max=1e300), ranked=True), at_draws.size)
-        parts = max(len(each.parts) if isinstance(each, ModeMixture) else 1 for each in proposals)
-        affordable = MOST_WORK / (2 * max(target.width, parts * size))
-        power = int(np.clip(np.log2(affordable / (4 * FOLDS * FIRST_REPLICATES)), 7, 10))
-        digits = SobolSequence(size, rng).following(2**power)
+        folds = _fit_folds(target, draws, rng)
+        powers = _powers(folds, tol)
+        stride = (
+            max(min(folds.fold.size // PILOT_DRAWS, draws.shape[1] // 10), 1)
+            if target.costly
+            else 1
+        )
+        at_draws, first = folds.at_draws(stride, rng), max(powers[0] - 2, POWERS[0] - 1)
+        pilot = folds.at_proposals(first, rng)
 
-        def replicate(proposal: Mapped) -> np.ndarray:
-            uniform = to_unit(digits ^ digital_shifts(size, 1, rng))[: proposal.size].T.copy()
-            return _warped_ratio(target, proposal, special.ndtri(uniform))
+        def suffices(power: int) -> bool:
+            return _solve(at_draws, pilot, 2 ** (power - first)).se <= AIM * tol
 
-        at_proposals = np.empty((FOLDS, 0, 2**power))
-        while True:
-            count = max(at_proposals.shape[1], FIRST_REPLICATES)
-            more = [[replicate(proposal) for _ in range(count)] for proposal in proposals]
-            at_proposals = np.concatenate([at_proposals, more], axis=1)
-            result = _solve(at_draws, at_proposals, effective_draws)
-            if result.se <= tol or 2 * at_proposals.size > min(MOST_POINTS, affordable):
-                return result
+        # A draw takes one more evaluation, and a point of the proposal two.
+        if stride > 1 and not suffices(powers[0]):
+            at_draws = folds.at_draws(1, rng)
+        power = next(filter(suffices, powers[:-1]), powers[-1])
+        return _solve(at_draws, folds.at_proposals(power, rng))
