@@ -100,6 +100,19 @@ def _arviz_frame(results: Mapping[str, Pointwise], orders: Orders) -> pd.DataFra
     return frame
 
 
+def _all_or_nothing(frame: pd.DataFrame) -> tuple[str, ...]:
+    """A note where weights of 1 and 0 would pass for certainty."""
+    best, rest = frame.index[0], frame.iloc[1:]
+    close = rest.index[rest.elpd_diff.abs() < 2 * rest.dse]
+    if frame.at[best, "weight"] < 0.99 or close.empty:
+        return ()
+    return (
+        f"Stacking gives {best!r} all the LOO weight, though {', '.join(map(repr, close))} cannot "
+        "be told from it within two dse. These weights are no probabilities: they say only that "
+        "mixing the models would not predict better.",
+    )
+
+
 def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdComparison:
     """`orders` comes from `check_same_data`."""
     unit = first_unit(loo_unit)
@@ -117,6 +130,7 @@ def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdCompari
     )
     sound = {name: result for name, result in results.items() if not result.problems}
     frame = _arviz_frame(sound, orders) if sound else None
+    notes += () if frame is None else _all_or_nothing(frame)
     return ElpdComparison(unit, frame, results, failed, notes)
 
 

@@ -1,4 +1,4 @@
-"""What LOO leaves out: whole observations, or single trials of counts.
+"""What LOO leaves out: whole observations, single trials of counts, or values of a normal vector.
 
 Trials of one cell that fell in the same category share their predictive density, so they are one
 point with a count.
@@ -7,7 +7,9 @@ point with a count.
 from dataclasses import dataclass
 
 import numpy as np
+import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
+from pytensor.tensor.random.basic import MvNormalRV
 
 from pymc_mdl.core.arguments import check_choice
 from pymc_mdl.core.errors import NoLikelihoodError, UnsupportedModelError
@@ -74,6 +76,8 @@ def check_has_points(description: ModelDescription) -> None:
 
 
 def _whole_observations(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
+    if _is_lone_normal_vector(each):
+        return _conditionals(each, numbers)
     shape = each.point_shape
     seen = each.seen.reshape(*shape, -1)
     if (seen.any(-1) != seen.all(-1)).any():
@@ -83,6 +87,24 @@ def _whole_observations(each: ObservedEntries, numbers: np.ndarray) -> VariableP
         )
     counts, entries = seen.all(-1).astype(int), numbers.reshape(*shape, -1)
     return VariablePoints(each, each.variable.logp, counts, entries, np.zeros(shape, bool))
+
+
+def _is_lone_normal_vector(each: ObservedEntries) -> bool:
+    is_normal = isinstance(each.variable.rv.owner.op, MvNormalRV)
+    return is_normal and each.values.size == each.values.shape[-1]
+
+
+def _conditionals(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:
+    """Each value of a normal vector given all the others, as for a marginal Gaussian process."""
+    node, shape = each.variable.rv.owner, each.values.shape
+    mean, covariance = node.op.dist_params(node)
+    root = pt.linalg.cholesky(covariance)
+    whiten = pt.linalg.solve_triangular(root, np.eye(shape[-1]), lower=True, b_ndim=2)
+    standard = whiten @ (each.variable.joined - mean)[..., None]
+    pull, precision = (whiten * standard).sum(-2), pt.sqr(whiten).sum(-2)
+    logp = (pt.log(precision / (2 * np.pi)) - pt.sqr(pull) / precision) / 2
+    counts = each.seen.astype(int)
+    return VariablePoints(each, logp, counts, numbers[..., None], np.zeros(shape, bool))
 
 
 def _trials(each: ObservedEntries, numbers: np.ndarray) -> VariablePoints:

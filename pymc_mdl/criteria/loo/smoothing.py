@@ -139,7 +139,8 @@ def _at_points(block: VariablePoints, values: np.ndarray) -> np.ndarray:
 
 
 def _evaluator(points: Points, density: Density) -> OnPoints:
-    if density.costly and not any(block.by_trial for block in points.blocks):
+    is_whole = (b.log_likelihood is b.observations.variable.logp for b in points.blocks)
+    if density.costly and all(is_whole):
         return partial(
             density.pointwise, names=[b.observations.variable.name for b in points.blocks]
         )

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from scipy import stats
 
+import pymc_mdl as mdl
 from pymc_mdl.core.seeds import root_seed
 from pymc_mdl.criteria.loo.comparison import compare_elpd
 from pymc_mdl.criteria.loo.elpd import loo
@@ -112,3 +113,14 @@ def test_very_many_trials():
     assert frame.elpd_diff["0.6"] == pytest.approx(gap)
     assert frame.dse["0.6"] == pytest.approx(np.sqrt(n * 0.24) * np.log(2 * 0.7 / 0.4))
     assert frame.weight["0.3"] == pytest.approx(2 / 3, abs=0.01)
+
+
+@pytest.mark.parametrize(("shift", "noted"), [(0.2, True), (3, False)])
+def test_weights_of_one_and_zero_are_said_to_be_no_probabilities(shift, noted):
+    y, models = stats.norm.ppf((np.arange(40) + 0.5) / 40), {}
+    for name, mean in {"right": 0, "shifted": shift}.items():
+        with pm.Model() as models[name]:
+            pm.Normal("y", mean, 1, observed=y)
+    table = mdl.compare(models, criteria=["loo"])
+    assert table.loc["right"].loo_weight > 0.99
+    assert ("no probabilities" in " ".join(str(table).split())) == noted
