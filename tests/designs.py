@@ -55,6 +55,13 @@ def drifting(rng, n):
     return _answered(rng, x[:, : rng.integers(1, 3)], 2 * state)
 
 
+def smoothed(rng, n):
+    """A running mean of the stimuli has exact shares, as a learnt value does."""
+    stimulus = rng.integers(2, size=n)
+    trace = [_discounted(stimulus[:t]) for t in range(n)]
+    return np.c_[stimulus, trace], _answered(rng, stimulus[:, None])[1]
+
+
 def _of_the_past(summary):
     def design(rng, n):
         y = (rng.random(n) < rng.uniform(0.35, 0.65)).astype(int)
@@ -106,7 +113,10 @@ def difference_of_learnt_values(rng, n):
     return np.diff(x), y
 
 
-FIXED = {design.__name__: design for design in (blocked, interleaved, random, clustered, drifting)}
+FIXED = {
+    design.__name__: design
+    for design in (blocked, interleaved, random, clustered, drifting, smoothed)
+}
 ADAPTIVE = {
     "previous response": _of_the_past(lambda y: 2 * y[-1] - 1),
     "the same, 5% of trials dropped": lag_with_dropped_trials,

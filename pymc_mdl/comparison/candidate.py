@@ -11,10 +11,20 @@ from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.structure import Structure
-from pymc_mdl.likelihood.history import check_history
+from pymc_mdl.likelihood.history import behind_information, check_history
 from pymc_mdl.likelihood.likelihood import Likelihood, observations_in
+from pymc_mdl.likelihood.sequential import Sequential
+from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.likelihood.terms import Observations
 from pymc_mdl.model.new_data import with_data
+
+
+def with_own_past(entrant: Entrant) -> Entrant:
+    """An autoregression's placeholders must stand for no data set, even without a task."""
+    responses = {observed.value for observed in entrant.description.observed}
+    if entrant.task or responses.isdisjoint(behind_information(entrant.description)):
+        return entrant
+    return replace(entrant, task=Experiment())
 
 
 @dataclass(frozen=True)
@@ -30,16 +40,26 @@ class Candidate:
             structure = contest.analysis(entrant).structure
             if structure.has_potential:
                 raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
-            doubts = check_history(entrant.description, "Model recovery", entrant.is_fixed)
+            doubts = check_history(entrant.description, "Model recovery", entrant.task)
         return cls(entrant, structure, Likelihood.read(entrant.description), doubts)
 
-    def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Observations:
+    def simulate(self, theta: np.ndarray, rng: np.random.Generator, luck: int) -> Observations:
+        """`luck` fixes the task's random numbers, so that every model meets the same rewards."""
+        if isinstance(likelihood := self.structure.likelihood, Sequential):
+            return likelihood.histories.simulate(theta, rng, luck)
         parts = zip(
             self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True
         )
         return {
             k: x for component, part in parts for k, x in component.as_observations(part).items()
         }
+
+    def completed(self, responses: Observations, luck: int) -> Observations:
+        """With this model's own inputs."""
+        if isinstance(likelihood := self.structure.likelihood, Sequential):
+            return likelihood.histories.completed(responses, luck)
+        names = {observed.name for observed in self.entrant.description.observed}
+        return {name: x for name, x in responses.items() if name in names}
 
     def on(
         self, observations: Observations, seed: np.random.SeedSequence

@@ -21,8 +21,8 @@ from pymc_mdl.core.seeds import RandomSeed, root_seed
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.structure import structure_of
-from pymc_mdl.likelihood.history import Task
 from pymc_mdl.likelihood.likelihood import observations_in
+from pymc_mdl.likelihood.task import Task
 
 
 def compare_each(
@@ -136,7 +136,7 @@ def _compare_design(
 
 
 def _analysed_together(entrants: Sequence[Entrant]) -> dict[Entrant, Analysis]:
-    structure = structure_of(entrants[0].description, entrants[0].bounds)
+    structure = structure_of(entrants[0].description, entrants[0].bounds, entrants[0].task)
     # Where the support moves with θ, each participant's observations set its edge.
     if structure.likelihood.missing_information is not None:
         return {}

@@ -11,7 +11,8 @@ from pymc_mdl.core.errors import ArgumentError, HiddenDataError
 from pymc_mdl.criteria.contest import Entrant
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.parts import tensor_parameters
-from pymc_mdl.likelihood.history import OVERRIDE, find_history, predictor_graphs, predictors
+from pymc_mdl.likelihood.history import find_history, predictor_graphs, predictors
+from pymc_mdl.likelihood.task import OVERRIDE
 from pymc_mdl.model.bounds import checked_bounds
 from pymc_mdl.model.description import ModelDescription, ObservedVariable
 from pymc_mdl.model.new_data import swapped_inputs
@@ -65,13 +66,20 @@ def check_replaceable(entrant: Entrant, names: set[str]) -> None:
                 f"The data sets hold no observations for {observed.name!r} of model "
                 f"{entrant.name!r}. {remedy}"
             )
+    task = entrant.task
+    followers = task.followers(description) if task else {}
+    for name in (name for name, x in followers.items() if x not in swapped):
+        raise ArgumentError(
+            f"The task says that {name!r} follows from the responses, but the data sets do not "
+            "hold it. Add each participant's own."
+        )
     if found := _by_trial(description):
         raise HiddenDataError(
             f"In model {entrant.name!r}, {found} varies by trial, and may be one participant's "
             f"own. {BY_FUNCTION}; or make it a pm.Data, and pass it in each data set unless all "
             "share it."
         )
-    history = find_history(description, entrant.is_fixed, swapped)
+    history = find_history(description, bool(task and task.is_fixed), swapped)
     if history is not None and history.refused:
         raise HiddenDataError(
             f"In model {entrant.name!r}, {history.cause}, and that input would stay the same for "

@@ -11,7 +11,7 @@ from pymc_mdl.core.errors import ArgumentError, MDLError
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
 from pymc_mdl.criteria.contest import Effort, Entrant
-from pymc_mdl.likelihood.history import declares_fixed
+from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.model.bounds import checked_bounds
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.model.wrappers import pymc_model
@@ -121,9 +121,11 @@ def read_entrants(
         with naming(name):
             description = read_model(models[name], potentials.get(name))
             checked_bounds(description, bounds.get(name))
-            is_fixed = declares_fixed(description, tasks.get(name))
+            alike = [inner[other] for other in tasks if tasks[other] is tasks.get(name)]
+            shared = [x.name for model in alike for x in model.data_vars]
+            experiment = Experiment.read(description, tasks.get(name), shared)
         entrants.append(
-            Entrant(name, description, bounds.get(name), child_seed(seed, name), is_fixed)
+            Entrant(name, description, bounds.get(name), child_seed(seed, name), experiment)
         )
     return entrants
 

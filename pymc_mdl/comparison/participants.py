@@ -43,7 +43,9 @@ class Participants:
         """Descriptions have one cache exactly if they have the same graphs."""
         designs: dict[Hashable, list[Participant]] = {}
         for label, entrants in self.usable.items():
-            key = tuple((id(e.description.cache), design_key(e.description)) for e in entrants)
+            key = tuple(
+                (id(e.description.cache), design_key(e.description, e.task)) for e in entrants
+            )
             designs.setdefault(key, []).append((label, entrants))
         return list(designs.values())
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.comparison.candidate import Candidate
+from pymc_mdl.comparison.candidate import Candidate, with_own_past
 from pymc_mdl.comparison.generators import generating_points
 from pymc_mdl.comparison.inputs import Settings, by_model, read_entrants
 from pymc_mdl.comparison.recovery_result import Recovery
@@ -21,7 +21,7 @@ from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator
 from pymc_mdl.criteria.contest import Contest
-from pymc_mdl.likelihood.history import Task
+from pymc_mdl.likelihood.task import Task
 
 NODES = 10
 
@@ -64,7 +64,7 @@ def recovery(
     """
     check_count("n_datasets", n_datasets)
     settings = Settings.checked(criteria, tol, progressbar, cores)
-    entrants = read_entrants(models, bounds, potentials, task, random_seed)
+    entrants = [*map(with_own_past, read_entrants(models, bounds, potentials, task, random_seed))]
     shared = isinstance(parameters, str)
     sources = (
         dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)
@@ -123,8 +123,11 @@ def _run(
     each model the first reason why a value is missing."""
     name, theta, seed = job
     source, count = next(c for c in candidates if c.entrant.name == name), theta.shape[1]
-    simulated = source.simulate(theta, generator(seed))
-    observations = [translator(simulated, name, c.entrant.name) for c in candidates]
+    luck = int(generator(seed, "task").integers(2**63))
+    simulated = source.simulate(theta, generator(seed), luck)
+    observations = [
+        c.completed(translator(simulated, name, c.entrant.name), luck) for c in candidates
+    ]
     fits = [c.fit(own, count) for c, own in zip(candidates, observations, strict=True)]
     log_likelihood, failed = (np.stack(parts, 1) for parts in zip(*fits, strict=True))
     loss, error = penalties - log_likelihood[..., None], np.tile(errors, (count, 1, 1))

@@ -15,7 +15,7 @@ from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.contest import Contest
 from pymc_mdl.criteria.loo.points import LOO_UNITS
-from pymc_mdl.likelihood.history import Task
+from pymc_mdl.likelihood.task import Task
 from pymc_mdl.model.same_data import unchecked_data
 
 

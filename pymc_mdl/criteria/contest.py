@@ -11,6 +11,8 @@ from pymc_mdl.core.memo import Memo
 from pymc_mdl.core.seeds import child_seed
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.structure import structure_of
+from pymc_mdl.likelihood.sequential import Sequential
+from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.same_data import Orders, check_same_data
@@ -25,8 +27,10 @@ class Entrant:
     description: ModelDescription
     bounds: Bounds | None
     seed: np.random.SeedSequence
-    is_fixed: bool
-    """Whether the user's task declares that no input follows from the responses."""
+    task: Experiment | None
+
+    def analysed(self, task: Experiment | None) -> Analysis:
+        return Analysis(structure_of(self.description, self.bounds, task), self.seed)
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,13 @@ class Contest:
     def _analyse(self, entrant: Entrant) -> Analysis:
         if isinstance(given := self.analyses.get(entrant), Exception):
             raise given
-        return given or Analysis(structure_of(entrant.description, entrant.bounds), entrant.seed)
+        return given or entrant.analysed(entrant.task)
+
+    def conditional(self, entrant: Entrant) -> Analysis:
+        """The analysis whose information is that of the observed history, whatever the task."""
+        if isinstance((analysis := self.analysis(entrant)).structure.likelihood, Sequential):
+            return self.memo(("conditional", entrant), lambda: entrant.analysed(None))
+        return analysis
 
     def posterior(self, entrant: Entrant) -> Posterior:
         return self.memo(("posterior", entrant), lambda: self._draw(entrant))

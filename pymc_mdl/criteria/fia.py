@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pymc_mdl.core.arguments import check_tol
+from pymc_mdl.core.errors import HiddenDataError
 from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
@@ -20,11 +21,14 @@ from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.measure import TABLE_WORK, check_regular
+from pymc_mdl.geometry.structure import Structure
+from pymc_mdl.likelihood.history import check_history
+from pymc_mdl.likelihood.task import Task
 from pymc_mdl.model.bounds import Bounds
 
 
 def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> DescriptionLength:
-    fit = estimate_fit(analysis)
+    doubts, fit = _check_task(analysis.structure), estimate_fit(analysis)
     volume = estimate_volume(analysis, tol, cores)
     return DescriptionLength(
         value=-fit.log_likelihood + volume.complexity,
@@ -34,9 +38,21 @@ def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> Descripti
         k=volume.k,
         region=volume.region,
         sound=fit.sound and volume.sound,
-        notes=fit.notes + volume.notes,
+        notes=doubts + fit.notes + volume.notes,
         diagnostics={**fit.diagnostics, **volume.diagnostics, "log_volume": volume.value},
     )
+
+
+def _check_task(structure: Structure) -> tuple[str, ...]:
+    """With a task nothing may stay conditional on the observed history. Returns any notes."""
+    if (task := structure.task) is None:
+        return ()
+    if task.function is None:
+        raise HiddenDataError(
+            "The information depends on the observed series, so no one complexity serves all data "
+            "sets. Pass task=lambda responses, rng: {} for the one that is expected over them."
+        )
+    return structure.remembered("task", lambda: check_history(structure.description, "FIA", task))
 
 
 def lower_bound_n(more_parameters: np.ndarray, more_complexity: np.ndarray, n: int) -> np.ndarray:
@@ -54,13 +70,16 @@ def fia(
     tol: float = DEFAULT_TOL,
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    task: Task | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
 ) -> DescriptionLength:
     """The description length by the Fisher information approximation, in nats. Lower is better.
 
-    The keywords are those of `jeffreys_volume`.
+    With a `task`, as in `nml`, the information is expected over the histories that the model and
+    the task produce. Without one it is conditional on the observed history. The other keywords are
+    those of `jeffreys_volume`.
 
     Examples
     --------
@@ -75,17 +94,19 @@ def fia(
     check_tol(tol)
     check_cores(cores)
     with progress("FIA", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed)
+        analysis = Analysis.of(model, bounds, potentials, random_seed, task)
         return warn_if_unsound(estimate_fia(analysis, tol, cores))
 
 
 def penalty(entrant: Entrant, contest: Contest) -> Estimate:
     tol, cores = contest.effort.tol or DEFAULT_TOL, contest.effort.cores
+    doubts = _check_task(contest.analysis(entrant).structure)
     volume = estimate_volume(contest.analysis(entrant), tol, cores, TABLE_WORK)
-    return Estimate(volume.complexity, volume.se, volume.sound, volume.notes)
+    return Estimate(volume.complexity, volume.se, volume.sound, doubts + volume.notes)
 
 
 def doubt(entrant: Entrant, contest: Contest) -> str | None:
     structure = contest.analysis(entrant).structure
     check_regular(structure)
+    _check_task(structure)
     return structure.open_ranges

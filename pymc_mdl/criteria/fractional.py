@@ -122,7 +122,7 @@ def fractional(
 
 
 def check_units(entrant: Entrant, contest: Contest) -> None:
-    analysis = contest.analysis(entrant)
+    analysis = contest.conditional(entrant)
     if own_fraction(analysis) > LARGEST:
         raise NotRegularError(
             f"{_too_few(analysis.structure)} under four fifths, and the code would charge less "
@@ -131,7 +131,7 @@ def check_units(entrant: Entrant, contest: Contest) -> None:
 
 
 def score(entrant: Entrant, contest: Contest) -> Estimate:
-    analysis, effort = contest.analysis(entrant), contest.effort
+    analysis, effort = contest.conditional(entrant), contest.effort
     b = contest.memo("fraction", lambda: _shared_fraction(contest))
     found = estimate_fractional(analysis, b, effort.tol or DEFAULT_TOL, effort.cores, TABLE_WORK)
     return Estimate(found.value, found.se, found.sound, found.notes, {"fraction": b})
@@ -142,7 +142,7 @@ def _shared_fraction(contest: Contest) -> float:
     fractions = []
     for entrant in contest.entrants:
         with suppress(Exception):  # The model's own cell gives it as the reason.
-            fractions.append(own_fraction(contest.analysis(entrant)))
+            fractions.append(own_fraction(contest.conditional(entrant)))
     return max(b for b in fractions if b <= LARGEST)
 
 

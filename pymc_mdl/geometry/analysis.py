@@ -16,6 +16,7 @@ from pymc_mdl.geometry.refusals import REMEDY
 from pymc_mdl.geometry.structure import Structure, structure_of
 from pymc_mdl.geometry.unbounded import can_collapse, has_no_maximum
 from pymc_mdl.likelihood.likelihood import Data
+from pymc_mdl.likelihood.task import Experiment, Task
 from pymc_mdl.likelihood.terms import Observations
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.model.initial import initial_theta
@@ -48,9 +49,16 @@ class Analysis:
         self._found: dict[Block, BlockFit] = {}
 
     @classmethod
-    def of(cls, model: Any, bounds: Bounds | None, potentials: Any, seed: RandomSeed) -> "Analysis":
-        root = root_seed(seed)
-        return cls(structure_of(read_model(model, potentials), bounds), root)
+    def of(
+        cls,
+        model: Any,
+        bounds: Bounds | None,
+        potentials: Any,
+        seed: RandomSeed,
+        task: Task | None = None,
+    ) -> "Analysis":
+        root, description = root_seed(seed), read_model(model, potentials)
+        return cls(structure_of(description, bounds, Experiment.read(description, task)), root)
 
     @staticmethod
     def fit_together(analyses: Sequence["Analysis"]) -> None:

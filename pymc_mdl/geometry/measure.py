@@ -9,6 +9,7 @@ from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import Piloted, check_finite, pilot_size, piloted
 from pymc_mdl.geometry.element import VolumeElement
+from pymc_mdl.geometry.expected_element import over_histories
 from pymc_mdl.geometry.refusals import REMEDY
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.geometry.symmetry import Counted, counted_once
@@ -67,7 +68,7 @@ def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Cou
         raise TooLargeError(TOO_LONG)
     pilot = partial(piloted, max_work=max_work / 3)
     return [
-        structure.remembered(("counted", each), partial(counted_once, each, pilot))
+        over_histories(structure.remembered(("counted", each), partial(counted_once, each, pilot)))
         for each in found
     ]
 

@@ -18,6 +18,8 @@ from pymc_mdl.geometry.refusals import check_continuity, check_variables, hierar
 from pymc_mdl.geometry.survey import survey
 from pymc_mdl.likelihood.count_component import CountComponent
 from pymc_mdl.likelihood.likelihood import Likelihood
+from pymc_mdl.likelihood.sequential import under_task
+from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.likelihood.terms import ModelGraphs
 from pymc_mdl.model.bounds import Bounds, checked_bounds
 from pymc_mdl.model.coordinates import Coordinates
@@ -47,6 +49,7 @@ class Structure:
     reference: np.ndarray
     """A θ of the region, for the coordinates that are in no block."""
     user_bounded: bool
+    task: Experiment | None
     remembered: Memo = field(default_factory=Memo, repr=False)
     """What is computed once for the design."""
 
@@ -132,19 +135,23 @@ class Structure:
         return {v.name: unbatch(x, theta.shape[1]) for v, x in zip(used, results, strict=True)}
 
 
-def structure_of(description: ModelDescription, bounds: Bounds | None) -> Structure:
+def structure_of(
+    description: ModelDescription, bounds: Bounds | None, task: Experiment | None = None
+) -> Structure:
     user_bounded = bool(checked_bounds(description, bounds))
     check_variables(description)
     support = read_support(description, ModelGraphs.of(description).coordinates, bounds)
     try:
-        return _split(description, support, user_bounded)
+        return _split(description, support, user_bounded, task)
     except (ValueError, IndexError) as error:
         if not isinstance(error, MDLError):
             check_shapes(description)
         raise
 
 
-def _split(description: ModelDescription, support: Support, user_bounded: bool) -> Structure:
+def _split(
+    description: ModelDescription, support: Support, user_bounded: bool, task: Experiment | None
+) -> Structure:
     graphs, likelihood = ModelGraphs.of(description), Likelihood.read(description)
     coordinates, limits, size = graphs.coordinates, support.limits, len(support.limits.lower)
     if size * likelihood.cost > MAX_JACOBIAN:
@@ -153,13 +160,17 @@ def _split(description: ModelDescription, support: Support, user_bounded: bool) 
             f"{MAX_JACOBIAN:,}. Aggregate repeated trials, or use compare_each."
         )
     if not (size and likelihood.components):
-        return Structure(description, likelihood, (), likelihood, np.zeros(size), user_bounded)
+        likelihood = under_task(likelihood, task, np.zeros((size, 1)))
+        return Structure(
+            description, likelihood, (), likelihood, np.zeros(size), user_bounded, task
+        )
     prior = rough_quantiles(description, coordinates, ~np.isfinite(limits.upper - limits.lower))
     is_real = np.isinf(support.natural).all(0)
     whole = Scatter.of(Chart(limits, np.arange(size), np.zeros(size)), prior, is_real)
     x = whole.near_prior(32, np.random.default_rng(0))
     probes = whole.chart.place(x).theta
     reference = probes[:, np.isfinite(probes).all(0).argmax()]
+    likelihood = under_task(likelihood, task, probes)
     if may_jump(graphs.roots, graphs.theta):
         check_continuity(likelihood, coordinates, whole.chart, x)
     likelihood = likelihood.merged(size)
@@ -178,7 +189,9 @@ def _split(description: ModelDescription, support: Support, user_bounded: bool) 
                 raise hierarchical(f"{found[0]!r} scales", found[1])
             blocks.append(block)
     constant = likelihood.restricted(~pattern.any(1))
-    return Structure(description, likelihood, tuple(blocks), constant, reference, user_bounded)
+    return Structure(
+        description, likelihood, tuple(blocks), constant, reference, user_bounded, task
+    )
 
 
 def _connected(links: np.ndarray) -> Iterator[np.ndarray]:

@@ -29,6 +29,7 @@ class CountComponent:
         categories: Sequence[int],
     ) -> None:
         self.description, self.graphs = description, ModelGraphs.of(description)
+        self.row_function: Callable = row_function
         self.all_parts = list(zip(self.graphs.counts, groupings, trials, categories, strict=True))
         self.parts = [part for part in self.all_parts if len(part[1])]
         self.totals = np.concatenate([g.total(n[g.members]) for _, g, n, _ in self.parts])
@@ -74,7 +75,9 @@ class CountComponent:
     ) -> Callable:
         """`graphs(term)` gives a term's outputs, each with its number of core axes."""
         groups = [RowGraphs(graphs(term), g.shape, g.leaders) for term, g, *_ in self.all_parts]
-        return row_function(self.description, key, [self.graphs.theta, *inputs], groups, scrambled)
+        return self.row_function(
+            self.description, key, [self.graphs.theta, *inputs], groups, scrambled
+        )
 
     @cached_property
     def _probabilities(self) -> Callable:

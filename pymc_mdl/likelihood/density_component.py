@@ -14,7 +14,7 @@ from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.parts import has_custom_part
 from pymc_mdl.likelihood.grouping import Grouping
 from pymc_mdl.likelihood.terms import DensityTerm, Observations
-from pymc_mdl.model.description import ModelDescription, evaluated_data
+from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.draws import sampler
 from pymc_mdl.model.marginalised import is_marginalised
 from pymc_mdl.model.rows import RowGraphs, row_function, whole
@@ -35,6 +35,7 @@ class DensityComponent:
     ) -> None:
         self.description, self.term, self.grouping = description, term, grouping
         self.theta, self.step = term.graphs.theta, term.graphs.step
+        self.row_function: Callable = row_function
         self.has_information = not isinstance(term.information, MDLError)
         self.data_input = pt.scalar() if term.observed is None else term.observed.value
         self.data = description.values.get(self.data_input, np.zeros(()))[..., None]
@@ -78,7 +79,7 @@ class DensityComponent:
         self, key: str, inputs: list[Variable], graphs: list[tuple[Variable, int]], rows: np.ndarray
     ) -> Callable:
         group = RowGraphs(graphs, self.grouping.shape, rows)
-        return row_function(self.description, (key, self.term), inputs, [group])
+        return self.row_function(self.description, (key, self.term), inputs, [group])
 
     @cached_property
     def _logp(self) -> Callable:
@@ -99,7 +100,7 @@ class DensityComponent:
             return self._function("factor", inputs, graphs, self.grouping.leaders)
         slopes = pt.concatenate([pt.zeros(1), *self.term.parameter_slopes])
         group = whole([slopes, self.term.valid.all()])
-        return row_function(self.description, ("slopes", self.term), inputs, [group])
+        return self.row_function(self.description, ("slopes", self.term), inputs, [group])
 
     @cached_property
     def _valid(self) -> Callable:
@@ -194,10 +195,7 @@ class DensityComponent:
 
     @cached_property
     def _draw(self) -> Callable:
-        assert self.term.observed is not None
-        if self.term.observed.is_tied_to_data:
-            raise evaluated_data(self.term.name)
-        return sampler(self.description, self.term.name, self.term.observed.rv, [self.theta])
+        return sampler(self.description, self.term.name, self.term.draw, [self.theta])
 
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.moveaxis(self._draw(rng, theta.shape[1], theta[:, None]), 0, -1)

@@ -1,6 +1,6 @@
 """Whether a design depends on the responses, so that other data cannot stand in for a model's."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,11 @@ from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
 from pymc_mdl.core.advice import instead
-from pymc_mdl.core.errors import ArgumentError, HiddenDataError, UnsupportedModelError
+from pymc_mdl.core.errors import HiddenDataError
 from pymc_mdl.fisher.counts import cells_of
 from pymc_mdl.fisher.parts import has_custom_part, tensor_parameters
+from pymc_mdl.likelihood.task import OVERRIDE, Experiment
+from pymc_mdl.likelihood.terms import ModelGraphs
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.observations import ObservedEntries, observations_of
 from pymc_mdl.model.trial_inputs import (
@@ -24,15 +26,13 @@ from pymc_mdl.model.trial_inputs import (
     value_roots,
     varying_arrays,
 )
+from pymc_mdl.numerics.delta_rule import shrinks_on_repeats
 from pymc_mdl.numerics.echoes import CHANCE, MOST_LEVELS, codes_of, matching_shifts
 from pymc_mdl.numerics.feedback import FEWEST_TRIALS, explained_shares
 from pymc_mdl.tensor.tangents import substitute
 
-type Task = Callable[[dict[str, np.ndarray], np.random.Generator], Mapping[str, np.ndarray]]
-
 REFUSED_SHARE = 0.5
 NOTED_CHANCE = 0.01
-OVERRIDE = "If the design was fixed beforehand, say so: task=lambda responses, rng: {}."
 
 
 @dataclass(frozen=True)
@@ -45,36 +45,35 @@ class History:
     """Whether the graph shows it, so that the user cannot overrule it."""
 
 
-def declares_fixed(description: ModelDescription, task: Task | None) -> bool:
-    """Whether the user's task says that no input follows from the responses."""
-    if task is None:
-        return False
-    if not callable(task):
-        raise ArgumentError(f"task is a {type(task).__name__}, not a function. {OVERRIDE}")
-    responses = {o.name: description.values[o.value][None].copy() for o in description.observed}
-    inputs = task(responses, np.random.default_rng(0))
-    if not isinstance(inputs, Mapping):
-        raise ArgumentError(f"task returned a {type(inputs).__name__}, not a dict. {OVERRIDE}")
-    if inputs:
-        raise UnsupportedModelError(
-            f"task returned {list(inputs)}, but designs that follow from the responses cannot be "
-            f"simulated. Leave task= out. {instead('FIA', 'evidence', 'LOO')}"
-        )
-    return True
-
-
-def check_history(description: ModelDescription, purpose: str, is_fixed: bool) -> tuple[str, ...]:
-    """Refuse a design that depends on the responses. A weaker sign of one gives a note."""
-    found = find_history(description, is_fixed)
+def check_history(
+    description: ModelDescription, purpose: str, task: Experiment | None
+) -> tuple[str, ...]:
+    """Refuse an input that follows from the responses unknown to the task. A weaker sign of one
+    gives a note."""
+    known = task.followers(description).values() if task and task.function else ()
+    found = find_history(description, bool(task and task.is_fixed), [*known])
     if found is None:
         return ()
+    is_open = not (found.in_graph or (task and task.names))
+    remedy = (
+        f"Make each such input a pm.Data, and return it from task=. {OVERRIDE * is_open}".strip()
+    )
     if not found.refused:
-        return (f"{purpose} takes the design as fixed, although {found.cause}. {OVERRIDE}",)
+        return (f"{purpose} takes the design as fixed, although {found.cause}. {remedy}",)
     raise HiddenDataError(
         f"{purpose} needs other data sets of the same design, but {found.cause}, so the design "
-        f"depends on the responses. {f'{OVERRIDE} ' * (not found.in_graph)}"
-        + instead("FIA", "fractional", "evidence", "LOO")
+        f"depends on the responses. {remedy} "
+        + instead(*["FIA"] * (task is None), "fractional", "evidence", "LOO")
     )
+
+
+def behind_information(description: ModelDescription) -> list[Variable]:
+    """The inputs that it depends on. An autoregression's are its own observations."""
+    try:
+        factors = [term.information for term in ModelGraphs.of(description).densities]
+    except Exception:  # The model then has no complexity, and its table says why.
+        return []
+    return value_roots([x for x in factors if isinstance(x, Variable)])
 
 
 def predictors(description: ModelDescription) -> Predictors:
@@ -188,6 +187,9 @@ class _Search:
                 yield History(f"{column.label} repeats {name!r} and feeds other trials")
             elif not perfect and (chance := min(column.shifts.values(), default=1)) < NOTED_CHANCE:
                 yield History(f"{column.label} repeats {name!r} at a lag", chance < CHANCE)
+        for column in columns if y.shape[-1] == 1 else ():
+            if shrinks_on_repeats(column.at_fed_trials(shape[axis]), y[..., 0]):
+                yield History(f"{column.label} moves as values that {name!r} updates in turn do")
         if columns:
             inputs = np.stack([column.at_fed_trials(shape[axis]) for column in columns], -1)
             codes = np.stack(codes_of(y[..., 0]), -1) if y.shape[-1] == 1 else y

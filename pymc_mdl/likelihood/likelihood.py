@@ -38,7 +38,9 @@ class Data:
 
 
 def observations_in(description: ModelDescription) -> Observations:
-    return {o.name: description.values[o.value][..., None] for o in description.observed}
+    """With the ``pm.Data``, which a task may change."""
+    named = {**description.data, **{o.name: o.value for o in description.observed}}
+    return {name: description.values[x][..., None] for name, x in named.items()}
 
 
 def _generic_point(size: int) -> np.ndarray:
@@ -220,6 +222,8 @@ class Likelihood:
     def is_plausible(self, theta: np.ndarray, data: Data, owners: np.ndarray) -> np.ndarray:
         """Whether every density is still one at each point, and its value more than rounding."""
         nudges = 1 + 4e-15 * np.random.default_rng(0).uniform(-1, 1, (3, len(theta), 1))
+        # Beneath θ may lie inputs, among them indices.
+        nudges[:, len(ModelGraphs.of(self.components[0].description).coordinates.labels) :] = 1
         values = np.array([self.value(theta * nudge, data, owners) for nudge in nudges])
         with np.errstate(invalid="ignore"):
             spread = np.ptp(values, axis=0)

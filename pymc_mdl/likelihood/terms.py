@@ -1,5 +1,6 @@
 """Each observed variable's graphs as functions of θ, built once for a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_
@@ -16,7 +17,7 @@ from pymc_mdl.fisher.counts import Cells, cells_of
 from pymc_mdl.fisher.differentiated import behind_constraints, behind_information, behind_score
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.model.coordinates import Coordinates
-from pymc_mdl.model.description import ModelDescription, ObservedVariable
+from pymc_mdl.model.description import ModelDescription, ObservedVariable, evaluated_data
 from pymc_mdl.model.rows import RowGraphs
 from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.model.support import region_variables
@@ -45,6 +46,8 @@ class Component(Protocol):
     groups: int
     cost: int
     """About how many numbers one point takes."""
+    row_function: Callable
+    """`rows.row_function`, or the like for a θ that has inputs beneath it."""
 
     def restricted(self, kept: np.ndarray) -> Self: ...
 
@@ -146,7 +149,9 @@ class ModelGraphs:
         else:
             groups = [behind_score(description, term.observed, term.logp)]
         check = SlopeCheck(description, self.direction, [self.theta, self.step], lambda *same: same)
-        self._checks_left[term] = 0 if check(groups, theta) else left - 1
+        self._checks_left[term] = (
+            0 if check(groups, theta[: len(self.coordinates.labels)]) else left - 1
+        )
 
     @quick_graphs()
     def _behind_information(self, description: ModelDescription) -> list[RowGraphs]:
@@ -230,6 +235,14 @@ class DensityTerm:
         except MDLError as error:
             return error
         return pt.zeros(1) if factor is None else factor
+
+    @cached_property
+    def draw(self) -> Variable:
+        """A graph of random observations."""
+        assert self.observed is not None
+        if self.observed.is_tied_to_data:
+            raise evaluated_data(self.name)
+        return self.observed.rv
 
     @cached_property
     def parameter_slopes(self) -> list[Variable]:

@@ -96,7 +96,7 @@ def test_hidden_history_is_refused(name):
         mdl.nml(HIDDEN[name]())
 
 
-@pytest.mark.parametrize("name", [name for name in ADAPTIVE if name != "their difference alone"])
+@pytest.mark.parametrize("name", ADAPTIVE)
 def test_power(name):
     assert verdicts(ADAPTIVE[name], 150, 10, np.random.default_rng(0))[0] == 10
 
@@ -145,13 +145,13 @@ def test_a_task_declares_the_design_fixed():
     assert mdl.recovery({"m": model}, 5, criteria=["aic"], task=fixed).rates.item() == 1
 
 
-def test_no_task_overrules_the_graph_even_on_placeholders():
+def test_the_graph_shows_history_even_on_placeholders():
     def body():
         y = pm.Data("chosen", np.zeros(60, int))
         pm.Bernoulli("y", logit_p=learnt(pm.Uniform("rate"), y), observed=y)
 
     with pytest.raises(errors.HiddenDataError, match="itself a predictor"):
-        mdl.recovery({"m": model_of(body)}, 5, task=fixed)
+        mdl.recovery({"m": model_of(body)}, 5)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_no_task_overrules_the_graph_even_on_placeholders():
     [
         ("fixed", errors.ArgumentError, "not a function"),
         (lambda responses, rng: None, errors.ArgumentError, "not a dict"),
-        (lambda responses, rng: {"x": responses["y"]}, errors.UnsupportedModelError, "'x'"),
+        (lambda responses, rng: {"x": responses["y"]}, errors.ArgumentError, "'x'.*no pm.Data"),
     ],
 )
 def test_other_tasks_are_refused(task, error, message):

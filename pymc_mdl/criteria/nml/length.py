@@ -31,7 +31,8 @@ from pymc_mdl.geometry.divergence import check_finite, thorough_proposal
 from pymc_mdl.geometry.measure import MAX_COUPLED, piloted_block
 from pymc_mdl.geometry.region import describe_region
 from pymc_mdl.geometry.structure import Structure
-from pymc_mdl.likelihood.history import Task, check_history, declares_fixed
+from pymc_mdl.likelihood.history import check_history
+from pymc_mdl.likelihood.task import Task
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.numerics.integrate.proposal import Proposal
 
@@ -43,10 +44,10 @@ TABLE_WORK = 4e7
 
 
 def estimate_nml(
-    analysis: Analysis, is_fixed: bool, tol: float, cores: int | None, exact: bool
+    analysis: Analysis, tol: float, cores: int | None, exact: bool
 ) -> DescriptionLength:
     structure = analysis.structure
-    doubts = check_summable(structure, is_fixed)
+    doubts = check_summable(structure)
     fit = estimate_fit(analysis)
     total, region = (
         nml_complexity(analysis, tol, cores, MAX_WORK, exact),
@@ -87,8 +88,9 @@ def nml(
     method : {"auto", "sample"}
         ``"sample"`` samples even where the sum could be exact.
     task : callable, optional
-        ``lambda responses, rng: {}`` declares that no input follows from earlier responses, where
-        the data suggest otherwise.
+        ``task(responses, rng)`` takes the observed variables by name, with data sets on the first
+        axis, and returns every ``pm.Data`` that follows from them. The sum is then over histories.
+        ``lambda responses, rng: {}`` declares that there is none, where the data suggest otherwise.
 
     The other keywords are those of `jeffreys_volume`.
 
@@ -101,14 +103,13 @@ def nml(
     check_cores(cores)
     check_choice("method", method, ("auto", "sample"))
     with progress("NML", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed)
-        is_fixed = declares_fixed(analysis.structure.description, task)
-        return warn_if_unsound(estimate_nml(analysis, is_fixed, tol, cores, method == "auto"))
+        analysis = Analysis.of(model, bounds, potentials, random_seed, task)
+        return warn_if_unsound(estimate_nml(analysis, tol, cores, method == "auto"))
 
 
 def penalty(entrant: Entrant, contest: Contest) -> Estimate:
     analysis, effort = contest.analysis(entrant), contest.effort
-    doubts = check_summable(analysis.structure, entrant.is_fixed)
+    doubts = check_summable(analysis.structure)
     total = nml_complexity(analysis, effort.tol or DEFAULT_TOL, effort.cores, TABLE_WORK)
     region = analysis.structure.remembered("region", lambda: describe_region(analysis.structure))
     return Estimate(
@@ -118,15 +119,15 @@ def penalty(entrant: Entrant, contest: Contest) -> Estimate:
 
 def doubt(entrant: Entrant, contest: Contest) -> str | None:
     structure = contest.analysis(entrant).structure
-    check_summable(structure, entrant.is_fixed)
+    check_summable(structure)
     return structure.open_ranges
 
 
-def check_summable(structure: Structure, is_fixed: bool) -> tuple[str, ...]:
+def check_summable(structure: Structure) -> tuple[str, ...]:
     """Refuse a model that has no NML. Returns any notes on its design."""
     _check_discrete(structure)
     return structure.remembered(
-        "history", lambda: check_history(structure.description, "NML", is_fixed)
+        "history", lambda: check_history(structure.description, "NML", structure.task)
     )
 
 
