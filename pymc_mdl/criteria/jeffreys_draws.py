@@ -35,5 +35,5 @@ def _batch(
         sample = draw_sample(block.element, found.proposal, child_seed(seed, index), size)
         if block.overlap is not None:
             sample = block.overlap.thinned(sample, 2 * count, generator(seed, index))
-        samples.append((found.block, sample))
+        samples.append((found, sample))
     return resample(structure, samples, count, generator(seed))

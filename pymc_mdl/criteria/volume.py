@@ -20,13 +20,13 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
 from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.geometry.analysis import Analysis
-from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.consistency import check_information
 from pymc_mdl.geometry.divergence import GROWTH, Piloted, growth_in
 from pymc_mdl.geometry.measure import ALONE, MAX_WORK, counted_blocks, fewest_points
 from pymc_mdl.geometry.region import Region, describe_region
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.geometry.symmetry import Counted
+from pymc_mdl.geometry.twins import Spread
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
@@ -126,7 +126,7 @@ def _integrate_all(
     total = add_up("The volume", integrals, tol, ALONE * (max_work < MAX_WORK))
     k, n = structure.k or 0, structure.trials
     region = describe_region(structure, math.prod(block.copies for block in counted))
-    samples = [(c.piloted.block, i.sample) for c, i in zip(counted, integrals, strict=True)]
+    samples = [(c.piloted, i.sample) for c, i in zip(counted, integrals, strict=True)]
     theta = resample(structure, samples, STORED_DRAWS, generator(seed, "draws"))
     return Volume(
         value=total.value - k / 2 * math.log(max(n, 1)),
@@ -142,14 +142,16 @@ def _integrate_all(
 
 
 def _integrate(
-    counted: Counted[Piloted],
+    counted: Counted,
     seed: np.random.SeedSequence,
     tol: float,
     cores: int | None,
     max_work: float,
 ) -> Integral:
     element, block = counted.element, counted.element.block
-    least, is_open = fewest_points(element), not block.chart.bounded.all()
+    # The cube stands for an open range only as far as it reaches.
+    is_open = isinstance(counted.piloted, Piloted) and not block.chart.bounded.all()
+    least = fewest_points(element)
     most = max(max_work * max(1, DEFAULT_TOL / tol) ** 0.5 / element.work / 2, least)
     run = partial(
         integrate,
@@ -163,7 +165,7 @@ def _integrate(
         is_open=is_open,
     )
     whole = counted.corrected(run, tol, most, generator(seed, "overlap"))
-    check_information(block, whole.sample)
+    check_information(counted.piloted, whole.sample)
     # What lies past the cube is about as much as its outer half holds.
     beyond = growth_in(block.cube, whole.sample).max() if is_open else 0
     is_heavy = whole.heavy_tailed or beyond > 2 * GROWTH
@@ -171,13 +173,13 @@ def _integrate(
 
 
 def resample(
-    structure: Structure, samples: list[tuple[Block, Sample]], count: int, rng: np.random.Generator
+    structure: Structure, samples: list[tuple[Spread, Sample]], count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Equally weighted draws of θ, from each block's weighted points."""
     theta = np.repeat(structure.reference[:, None], count, axis=1)
-    for block, sample in samples:
-        chosen = sample.resampled(count, rng)
-        placed = block.place(block.cube.to_box(sample.points[:, : chosen.max() + 1])[0])
+    for found, sample in samples:
+        block, chosen = found.block, sample.resampled(count, rng)
+        placed = block.place(found.to_box(sample.points[:, : chosen.max() + 1]))
         theta[block.chart.positions] = placed.theta[block.chart.positions][:, chosen]
     return theta
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pymc_mdl.core.errors import NumericalError
-from pymc_mdl.geometry.block import Block
+from pymc_mdl.geometry.twins import Spread
 from pymc_mdl.numerics.integrate.importance import Sample
 
 POINTS = 128
@@ -11,14 +11,15 @@ STEP = 1e-3
 """In standard errors of the parameters."""
 
 
-def check_information(block: Block, sample: Sample) -> None:
+def check_information(found: Spread, sample: Sample) -> None:
     """At points that are spread as the volume is, a small step must move the probabilities as far
     as the information says."""
+    block = found.block
     counts, chart, rng = block.likelihood.counts, block.chart, np.random.default_rng(0)
     if counts is None or chart.bounded.all() or sample.is_empty:
         return
     count = int(np.clip(2e6 / (counts.cost * block.size), 16, POINTS))
-    x = block.cube.to_box(sample.points[:, sample.resampled(count, rng)])[0]
+    x = found.to_box(sample.points[:, sample.resampled(count, rng)])
     factor = block.factor(x)[0]
     with np.errstate(all="ignore"):
         room = np.where(chart.real[:, None], 1 + abs(x), x * (1 - x * chart.bounded[:, None]))

@@ -11,6 +11,7 @@ from pymc_mdl.geometry.divergence import Piloted, check_finite, pilot_size, pilo
 from pymc_mdl.geometry.element import VolumeElement
 from pymc_mdl.geometry.expected_element import over_histories
 from pymc_mdl.geometry.refusals import REMEDY
+from pymc_mdl.geometry.regression import BoxElement, Regression, as_regression
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.geometry.symmetry import Counted, counted_once
 
@@ -46,31 +47,45 @@ def check_coupled(block: Block) -> None:
         )
 
 
-def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
-    if (reason := block.likelihood.missing_information) is not None:
-        raise reason
+def _check_affordable(block: Block, max_work: float) -> None:
     check_coupled(block)
     element = VolumeElement(block)
     needed = (2 * pilot_size(block) + fewest_points(element)) * element.work
     if max_work < min(needed, MAX_WORK):
         raise TooLargeError(TOO_LONG)
+
+
+def piloted_block(structure: Structure, block: Block, max_work: float) -> Piloted:
+    if (reason := block.likelihood.missing_information) is not None:
+        raise reason
+    _check_affordable(block, max_work)
     return structure.remembered(("pilot", block), lambda: piloted(block, max_work / 3))
 
 
-def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted[Piloted]]:
+def regression_in(structure: Structure, block: Block) -> Regression | None:
+    return structure.remembered(("regression", block), lambda: as_regression(block))
+
+
+def counted_blocks(structure: Structure, max_work: float = MAX_WORK) -> list[Counted]:
     """Each block with its distributions counted once, for a model whose volume is finite."""
     check_regular(structure)
-    found = [piloted_block(structure, b, max_work) for b in structure.blocks if b.rank]
-    check_finite(found)
+    found: list[Piloted | Regression] = []
+    for block in (block for block in structure.blocks if block.rank):
+        _check_affordable(block, max_work)
+        found.append(regression_in(structure, block) or piloted_block(structure, block, max_work))
+    check_finite([each for each in found if isinstance(each, Piloted)])
     # With fewer effective points the error would be past any use.
     effective = [x.pilot.efficiency * max_work / VolumeElement(x.block).work for x in found]
     if max_work < MAX_WORK and 0 < min(effective, default=0) < 100:
         raise TooLargeError(TOO_LONG)
-    pilot = partial(piloted, max_work=max_work / 3)
-    return [
-        over_histories(structure.remembered(("counted", each), partial(counted_once, each, pilot)))
-        for each in found
-    ]
+    return [structure.remembered(("counted", x), partial(_counted, x, max_work)) for x in found]
+
+
+def _counted(found: Piloted | Regression, max_work: float) -> Counted:
+    if isinstance(found, Regression):
+        # Affine logits of full rank give each distribution once.
+        return Counted(found, BoxElement(found.block), 1)
+    return over_histories(counted_once(found, partial(piloted, max_work=max_work / 3)))
 
 
 def fewest_points(element: VolumeElement) -> int:

@@ -4,8 +4,9 @@ NML = −ln L(θ̂) + ln Σ_y max_θ p(y | θ), over every data set y of the sam
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,18 +23,19 @@ from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.nml.exact import exact_complexity
-from pymc_mdl.criteria.nml.sampled import sampled_complexity
+from pymc_mdl.criteria.nml.sampled import regression_complexity, sampled_complexity
 from pymc_mdl.criteria.precision import Total, add_up
 from pymc_mdl.geometry import measure
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import check_finite, thorough_proposal
-from pymc_mdl.geometry.measure import MAX_COUPLED, piloted_block
+from pymc_mdl.geometry.measure import MAX_COUPLED, piloted_block, regression_in
 from pymc_mdl.geometry.region import describe_region
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import check_history
 from pymc_mdl.likelihood.task import Task
 from pymc_mdl.model.bounds import Bounds
+from pymc_mdl.numerics.integrate.integration import Integral
 from pymc_mdl.numerics.integrate.proposal import Proposal
 
 DEFAULT_TOL = 0.03
@@ -152,12 +154,14 @@ def nml_complexity(
     )
 
 
-def _proposal(structure: Structure, block: Block, volume_work: float) -> tuple[Block, Proposal]:
-    """One near Jeffreys' prior if there is any. The sum is unbiased whichever it is."""
+def _sampler(structure: Structure, block: Block, volume_work: float) -> Callable[..., Integral]:
+    """It draws from near Jeffreys' prior if there is any. The sum is unbiased whatever it draws."""
     if block.likelihood.missing_information is not None or block.size > MAX_COUPLED:
-        return block, Proposal(block.size)
+        return partial(sampled_complexity, block, Proposal(block.size))
+    if regression := regression_in(structure, block):
+        return partial(regression_complexity, regression)
     found = piloted_block(structure, block, volume_work)
-    return found.block, thorough_proposal(found)
+    return partial(sampled_complexity, found.block, thorough_proposal(found))
 
 
 def _sum_blocks(
@@ -178,8 +182,7 @@ def _sum_blocks(
     ]
     sampled = [index for index, value in enumerate(known) if value is None]
     integrals = [
-        sampled_complexity(
-            *_proposal(structure, blocks[index], volume_work),
+        _sampler(structure, blocks[index], volume_work)(
             child_seed(seed, "nml", index),
             tol / math.sqrt(len(sampled)),
             cores,

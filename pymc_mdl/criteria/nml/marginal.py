@@ -27,20 +27,32 @@ def log_marginal(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """ln q(y), from the generating point and from Student t draws around the posterior mode."""
-    size = len(generating)
-    mode, root, axes = _posterior_shape(block, proposal, data, fitted)
-    noise = rng.normal(size=(len(data), size, NEARBY))
-    noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (len(data), 1, NEARBY)))
-    noise[:, :, :1] = root @ (generating - mode).T[..., None]
-    z = mode[..., None] + (axes @ noise).swapaxes(0, 1)
-    z[:, :, 0] = generating
-    z = z.reshape(size, -1)
-    log_root = np.log(np.einsum("pii->pi", root)).sum(1, keepdims=True)
-    log_draw = log_student(noise.swapaxes(0, 1), DEGREES) + log_root
+    shape = _posterior_shape(block, proposal, data, fitted)
+    z, log_draw = points_around(*shape, generating, NEARBY, rng)
     theta, _, log_jacobian = block.place(block.cube.to_box(proposal.from_scores(z)[0])[0])
     log_prior = np.where(log_jacobian > -np.inf, proposal.log_score_density(z), -np.inf)
     joint = block.likelihood.value_at_each(theta, data) + log_prior.reshape(log_draw.shape)
     return logsumexp(joint - log_draw, axis=1) - np.log(NEARBY)
+
+
+def points_around(
+    mode: np.ndarray,
+    root: np.ndarray,
+    axes: np.ndarray,
+    generating: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A run of `count` points for each data set, led by the generating one, and their log density
+    as (data set, point). `axes` is the inverse of the precision's `root`."""
+    size, sets = generating.shape
+    noise = rng.normal(size=(sets, size, count))
+    noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (sets, 1, count)))
+    noise[:, :, :1] = root @ (generating - mode).T[..., None]
+    z = mode[..., None] + (axes @ noise).swapaxes(0, 1)
+    z[:, :, 0] = generating
+    log_root = np.log(np.einsum("pii->pi", root)).sum(1, keepdims=True)
+    return z.reshape(size, -1), log_student(noise.swapaxes(0, 1), DEGREES) + log_root
 
 
 def _posterior_shape(

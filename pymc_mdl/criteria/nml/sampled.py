@@ -14,9 +14,12 @@ from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.criteria.nml.marginal import log_marginal
+from pymc_mdl.criteria.nml.regression import RegressionWeigher
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.fitter import Fitter
+from pymc_mdl.geometry.regression import Regression
 from pymc_mdl.numerics.integrate.adaptation import adapt
+from pymc_mdl.numerics.integrate.importance import Counter, Sample, Source, Weigh, draw_sample
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 from pymc_mdl.numerics.integrate.proposal import Proposal
 from pymc_mdl.numerics.sobol import sobol
@@ -32,25 +35,60 @@ def sampled_complexity(
     cores: int | None,
     max_work: float,
 ) -> Integral:
-    work = block.likelihood.cost * (block.size + 4)
-    most = int(max_work / max(work, 100))
-    if most < 4 * PILOT:
-        raise _too_large(4 * PILOT, most)
+    _affordable(block, 1, max_work, 4 * PILOT)
     fitter, rng = Fitter(block), generator(seed, "starts")
     x = block.cube.to_box(proposal.draw(sobol(block.size + 1, 128, rng))[0])[0]
     x = np.hstack([x[:, block.inside(x)], block.typical[:, :1]])
     starts = fitter.starts_needed(block.likelihood.simulate(block.place(x).theta, rng))
     # Estimating q(y) costs about as much as one more start.
-    weigh, most = _Weigher(fitter, starts), 2 * most // (starts + 1)
-    if most < 4 * PILOT:
-        raise _too_large(4 * PILOT, most)
+    weigh, most = (
+        _Weigher(fitter, starts),
+        _affordable(block, (starts + 1) / 2, max_work, 4 * PILOT),
+    )
     proposal, pilot = adapt(weigh, proposal, child_seed(seed, "pilot"), PILOT, rounds=2)
-    needed = (1 / max(pilot.efficiency, 1e-9) - 1) / tol**2
-    if needed > 2 * most:
+    return _summed(block, weigh, proposal, pilot, seed, tol, cores, 2 * PILOT, most)
+
+
+def regression_complexity(
+    regression: Regression,
+    seed: np.random.SeedSequence,
+    tol: float,
+    cores: int | None,
+    max_work: float,
+) -> Integral:
+    weigh = RegressionWeigher(regression)
+    most = _affordable(regression.block, weigh.fits, max_work, PILOT)
+    pilot = draw_sample(weigh, Counter(), child_seed(seed, "pilot"), PILOT // 8)
+    return _summed(regression.block, weigh, Counter(), pilot, seed, tol, cores, PILOT, most)
+
+
+def _work(block: Block) -> int:
+    return max(block.likelihood.cost * (block.size + 4), 100)
+
+
+def _affordable(block: Block, fits: float, max_work: float, least: int) -> int:
+    """How many data sets the work allows, if each costs that many `fits`."""
+    if (most := int(max_work / _work(block) / fits)) < least:
+        raise _too_large(least, most)
+    return most
+
+
+def _summed(
+    block: Block,
+    weigh: Weigh,
+    proposal: Source,
+    pilot: Sample,
+    seed: np.random.SeedSequence,
+    tol: float,
+    cores: int | None,
+    least: int,
+    most: int,
+) -> Integral:
+    if (needed := (1 / max(pilot.efficiency, 1e-9) - 1) / tol**2) > 2 * most:
         raise _too_large(needed, most)
-    chunk = int(np.clip(4e5 / work, 32, 2048))
+    chunk = int(np.clip(4e5 / _work(block), 32, 2048))
     return integrate(
-        weigh, proposal, seed, tol=tol, least=2 * PILOT, most=most, chunk=chunk, cores=cores
+        weigh, proposal, seed, tol=tol, least=least, most=most, chunk=chunk, cores=cores
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -15,14 +15,26 @@ type Weigh = Callable[[Any, np.ndarray, np.random.SeedSequence], tuple[np.ndarra
 """From (proposal, points, seed) to ln |integrand| and its sign. NaN marks a failed point."""
 
 
-class Adaptive(Protocol):
-    """A proposal that can learn from weighted points."""
-
+class Source(Protocol):
     @property
     def dimension(self) -> int: ...
 
     def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points and their log density, from `dimension + 1` rows of uniform numbers."""
+
+
+class Counter:
+    """For an integrand that draws its own points, and needs only to be told how many."""
+
+    dimension = 0
+
+    def draw(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return uniform, np.zeros(uniform.shape[1])
+
+
+@runtime_checkable
+class Adaptive(Source, Protocol):
+    """A proposal that can learn from weighted points."""
 
     def log_density(self, points: np.ndarray, /) -> np.ndarray: ...
 
@@ -105,15 +117,13 @@ def efficiency_of(log_weights: np.ndarray) -> float:
 
 
 def weighted(
-    weigh: Weigh, proposal: Adaptive, uniform: np.ndarray, seed: np.random.SeedSequence
+    weigh: Weigh, proposal: Source, uniform: np.ndarray, seed: np.random.SeedSequence
 ) -> Sample:
     points, log_density = proposal.draw(uniform)
     log_integrand, signs = weigh(proposal, points, seed)
     return Sample(points, log_integrand - log_density, signs)
 
 
-def draw_sample(
-    weigh: Weigh, proposal: Adaptive, seed: np.random.SeedSequence, size: int
-) -> Sample:
+def draw_sample(weigh: Weigh, proposal: Source, seed: np.random.SeedSequence, size: int) -> Sample:
     uniform = sobol(proposal.dimension + 1, size, generator(seed, "points"))
     return weighted(weigh, proposal, uniform, seed)

@@ -9,7 +9,14 @@ import numpy as np
 from pymc_mdl.core.parallel import parallel_map
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.numerics.integrate.adaptation import Pool
-from pymc_mdl.numerics.integrate.importance import Adaptive, Sample, Weigh, is_heavy, weighted
+from pymc_mdl.numerics.integrate.importance import (
+    Adaptive,
+    Sample,
+    Source,
+    Weigh,
+    is_heavy,
+    weighted,
+)
 from pymc_mdl.numerics.sobol import SobolSequence, digital_shifts, to_unit
 from pymc_mdl.numerics.tails import pareto_k
 
@@ -41,7 +48,7 @@ class Integral:
 
 def integrate(
     weigh: Weigh,
-    proposal: Adaptive,
+    proposal: Source,
     seed: np.random.SeedSequence,
     *,
     tol: float,
@@ -63,7 +70,7 @@ def integrate(
             if result.meets(tol) or result.value == -np.inf or 2 * result.points > most:
                 return result
             is_far = result.heavy_tailed or result.se > 2 * tol
-            if is_far and patience <= result.points <= most / 4:
+            if is_far and isinstance(proposal, Adaptive) and patience <= result.points <= most / 4:
                 patience = 2 * result.points
                 size = int(np.clip(result.points / 2, least, KEPT))
                 pool.add(proposal, lesson)
@@ -74,7 +81,7 @@ def integrate(
 
 def _doublings(
     weigh: Weigh,
-    proposal: Adaptive,
+    proposal: Source,
     seed: np.random.SeedSequence,
     least: int,
     chunk: int,
@@ -136,7 +143,7 @@ def _largest(log_weights: np.ndarray, count: int = 8192) -> np.ndarray:
 
 def _run_job(
     weigh: Weigh,
-    proposal: Adaptive,
+    proposal: Source,
     shifts: np.ndarray,
     seed: np.random.SeedSequence,
     record: float,
