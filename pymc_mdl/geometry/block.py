@@ -96,9 +96,7 @@ class Block(Domain):
     def information_work(self) -> int:
         """About how many entries of a Jacobian take as long as the information at one point."""
         entries, x = self.likelihood.information_cost * self.size, self.typical[:, :1]
-        if not self.likelihood.densities:
-            return entries
-        # A closed form may hide a fixed quadrature, or a matrix for a whole series.
+        # A closed form may hide a fixed quadrature, a matrix for a whole series, or a long formula.
         return max(entries, numbers_computed(lambda: self.factor(x)) // NUMBERS_AN_ENTRY)
 
     @property

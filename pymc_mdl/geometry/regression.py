@@ -37,6 +37,11 @@ class Regression:
 class BoxElement(VolumeElement):
     """On the box itself."""
 
+    @property
+    def work(self) -> int:
+        """With the draw of a point."""
+        return super().work + self.block.likelihood.cost * self.block.size
+
     def __call__(self, proposal: object, x: np.ndarray, seed: object) -> tuple[np.ndarray, ...]:
         logs, kept = np.full(x.shape[1], -np.inf), np.isfinite(x[0])
         logs[kept] = self.in_box(x[:, kept])[0]

@@ -13,7 +13,7 @@ from pymc_mdl.core.seeds import generator
 from pymc_mdl.criteria.nml.marginal import points_around
 from pymc_mdl.geometry.regression import Regression
 from pymc_mdl.likelihood.likelihood import Data
-from pymc_mdl.numerics.optimise.maximise import Maxima, Problems, maximise
+from pymc_mdl.numerics.optimise.maximise import SCORING_ITERATIONS, Problems, maximise
 
 EFFECTIVE = 6
 """Each θ is picked from weighted draws that are worth this many exact ones."""
@@ -33,7 +33,10 @@ class RegressionWeigher:
     @property
     def fits(self) -> float:
         """How many plain fits one data set costs."""
-        return 2 + self.candidates / 10
+        block = self.regression.block
+        return (
+            2 + self.candidates / 10 * block.likelihood.cost * block.size / block.information_work
+        )
 
     @np.errstate(all="ignore")
     def __call__(self, proposal: object, v: np.ndarray, seed: np.random.SeedSequence) -> tuple:
@@ -43,8 +46,10 @@ class RegressionWeigher:
         if (kept := result > -np.inf).any():
             data = block.likelihood.simulate(block.place(x[:, kept]).theta, rng)
             start = block.typical[:, :1].repeat(len(data), axis=1)
-            mode = self._climb(data, start, PENALTY, 0.02 * PENALTY).x
-            fits = self._climb(data, mode, 0, 3e-4).value
+            mode = maximise(
+                self._problems(data, PENALTY), start, PENALTY / 50, 1, SCORING_ITERATIONS
+            ).x
+            fits = maximise(self._problems(data, 0), mode, 3e-4).value
             result[kept] += fits - self._log_marginal(data, mode, x[:, kept], rng)
         return result, np.ones(len(result))
 
@@ -81,9 +86,6 @@ class RegressionWeigher:
 
         lower, upper = block.chart.box_lower[:, None], block.chart.box_upper[:, None]
         return Problems(value, derivatives, lower, upper, block.scale[:, None])
-
-    def _climb(self, data: Data, start: np.ndarray, power: float, tolerance: float) -> Maxima:
-        return maximise(self._problems(data, power), start, tolerance)
 
     def _log_marginal(
         self, data: Data, mode: np.ndarray, generating: np.ndarray, rng: np.random.Generator

@@ -63,7 +63,7 @@ def regression_complexity(
 
 
 def _work(block: Block) -> int:
-    return max(block.likelihood.cost * (block.size + 4), 100)
+    return max(block.information_work * (block.size + 4) // block.size, 100)
 
 
 def _affordable(block: Block, fits: float, max_work: float, least: int) -> int:
@@ -86,7 +86,7 @@ def _summed(
 ) -> Integral:
     if (needed := (1 / max(pilot.efficiency, 1e-9) - 1) / tol**2) > 2 * most:
         raise _too_large(needed, most)
-    chunk = int(np.clip(4e5 / _work(block), 32, 2048))
+    chunk = int(np.clip(2e6 / _work(block), 32, 2048))
     return integrate(
         weigh, proposal, seed, tol=tol, least=least, most=most, chunk=chunk, cores=cores
     )

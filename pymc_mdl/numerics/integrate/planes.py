@@ -79,22 +79,23 @@ class Planes:
         """
         (size, count), roots = uniform.shape, self.trials**0.5
         rows, log_chance, each = np.empty((count, size), int), np.zeros(count), np.arange(count)
-        unspanned, rest = np.ones((count, len(roots))), np.tile(np.eye(size), (count, 1, 1))
+        unspanned, rest = np.ones((1, len(roots))), np.tile(np.eye(size), (count, 1, 1))
         for step in range(size - 1):
             rows[:, step], log_own = _chosen((unspanned > DEPENDENT) * roots, uniform[step])
             new = np.einsum("pij,pj->pi", rest, self._directions[rows[:, step]])
             new = np.einsum("pij,pj->pi", rest, new)
             new /= np.linalg.norm(new, axis=1, keepdims=True)
             rest -= new[:, :, None] * new[:, None]
-            unspanned -= (new @ self._directions.T) ** 2 if step < size - 2 else 0
+            if step < size - 2:
+                unspanned = unspanned - (new @ self._directions.T) ** 2
             log_chance += log_own
         ray = rest[each, np.einsum("pii->pi", rest).argmax(1)]
-        sines = abs(ray / np.linalg.norm(ray, axis=1, keepdims=True) @ self._directions.T)
-        order = np.argsort(np.where(sines > ON_THE_RAY, sines * self._lengths, np.inf), axis=1)
-        ranks = np.arange(len(roots))
-        nearness = (1 + 4 * size / (ranks + size)) / (ranks + size)
-        nearness = nearness * (ranks < (sines > ON_THE_RAY).sum(1)[:, None])
-        rank, log_own = _chosen(nearness * roots[order], uniform[-1])
+        distances = abs(ray / np.linalg.norm(ray, axis=1, keepdims=True) @ self.normals.T)
+        distances[is_on := distances < ON_THE_RAY * self._lengths] = np.inf
+        order, ranks = np.argsort(distances, axis=1), np.arange(len(roots))
+        weights = roots[order] * ((1 + 4 * size / (ranks + size)) / (ranks + size))
+        weights[ranks >= len(roots) - np.count_nonzero(is_on, axis=1)[:, None]] = 0
+        rank, log_own = _chosen(weights, uniform[-1])
         rows[:, -1] = order[each, rank]
         return rows, log_chance + log_own
 
@@ -128,7 +129,7 @@ class Planes:
 
 
 def _chosen(weights: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A column for each row, in proportion to its weights, and its log probability."""
+    """For each number a column, by its own row of weights or one for all, and its log chance."""
     sums = weights.cumsum(1)
-    columns = (sums < (uniform * sums[:, -1])[:, None]).sum(1)
+    columns = (sums >= (uniform * sums[:, -1])[:, None]).argmax(1)
     return columns, np.log(weights[np.arange(len(sums)), columns] / sums[:, -1])
