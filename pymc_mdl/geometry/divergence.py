@@ -15,7 +15,7 @@ from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import InfiniteVolumeError
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.element import VolumeElement
-from pymc_mdl.numerics.integrate.adaptation import Pool, adapt
+from pymc_mdl.numerics.integrate.adaptation import SMOOTH, Pool, adapt
 from pymc_mdl.numerics.integrate.cube import WIDE, Cube
 from pymc_mdl.numerics.integrate.importance import Sample, draw_sample
 from pymc_mdl.numerics.integrate.proposal import Proposal
@@ -27,8 +27,6 @@ NEGLIGIBLE = 0.002
 """Open sides are followed further until it adds less than this."""
 FARTHEST, WIDEST = 1e6, 8 * WIDE
 """For a real side, in units of the information; and for the log of a positive one."""
-SMOOTH = 0.6
-"""With a more efficient pilot, a better proposal is not worth a search."""
 PILOT_SEED = np.random.SeedSequence(0)
 """The verdict is a property of the model, so the user's seed has no say in it."""
 

@@ -5,13 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_mdl.core.errors import NumericalError
-from pymc_mdl.core.seeds import child_seed
 from pymc_mdl.geometry.block import Block
-from pymc_mdl.geometry.divergence import SMOOTH
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.likelihood.likelihood import Data
-from pymc_mdl.numerics.integrate.adaptation import Pool, adapt
 from pymc_mdl.numerics.integrate.importance import Sample
 from pymc_mdl.numerics.integrate.kernels import Kernels
 
@@ -85,8 +82,4 @@ def piloted_around(
     draws = 2 ** int(np.log2(np.clip(points / 16, 256, 1024 * (1 + (size > 3) + 2 * (size > 9)))))
     kernels = Kernels.around(target, peaks, tails, draws)
     rounds = int(np.clip(points / 3 / draws, 2, 25))
-    kernels, pilot = adapt(target, kernels, seed, draws, rounds)
-    if 0 < pilot.efficiency < SMOOTH and points > 32 * draws:
-        (pool := Pool[Kernels]()).add(kernels, pilot)
-        kernels = pool.improved(target, child_seed(seed, "pool"), 2 * draws) or kernels
-    return TemperedPilot(target, kernels, pilot)
+    return TemperedPilot(target, *kernels.adapted(target, seed, rounds, points > 32 * draws))

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_mdl.core.errors import ArgumentError, DataError, NumericalError
+from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.model.density import Density, joint_density
 from pymc_mdl.model.description import NO_DATA, ModelDescription
@@ -16,6 +17,7 @@ from pymc_mdl.model.observations import check_no_count_without_trials
 from pymc_mdl.model.prior_restrictions import bearing_variables
 from pymc_mdl.posterior.bambi_draws import as_sampled
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose
+from pymc_mdl.posterior.direct import direct_draws, is_small
 from pymc_mdl.posterior.modes import Modes, check_modes
 from pymc_mdl.posterior.relabelling import Labelling, one_labelling
 from pymc_mdl.posterior.sampling import ATTEMPTS, sample
@@ -38,6 +40,8 @@ class Posterior:
     group: xr.Dataset | None = None
     """The trace's posterior group, if the draws are its own."""
     modes: Modes = Modes()  # noqa: RUF009
+    source: str = "trace"
+    """Or "direct" or "NUTS"."""
 
     @property
     def count(self) -> int:
@@ -146,6 +150,13 @@ def posterior_for(
         return Posterior(density, np.empty((1, 0)))
     if trace is not None:
         return _posterior(density, groups, seed, given=True)
+    if is_small(density):
+        with progress("Drawing", None, progressbar):
+            draws = direct_draws(density, child_seed(seed, "direct"))
+        if draws is not None:
+            found = _posterior(density, {"posterior": draws}, seed, given=False)
+            if _is_healthy(found):
+                return replace(found, source="direct")
     tried: list[Posterior] = []
     for number, settings in enumerate(ATTEMPTS):
         try:
@@ -155,7 +166,11 @@ def posterior_for(
                 raise
             break
         tried.append(_posterior(density, _groups(sampled), seed, given=False))
-        # Longer chains do not cross to a mode that these missed.
-        if not tried[-1].health.problems and tried[-1].health.effective_draws >= ENOUGH_EFFECTIVE:
+        if _is_healthy(tried[-1]):
             break
-    return min(reversed(tried), key=lambda posterior: len(posterior.problems))
+    return replace(min(reversed(tried), key=lambda found: len(found.problems)), source="NUTS")
+
+
+def _is_healthy(posterior: Posterior) -> bool:
+    """Longer chains would not cross to a mode that these missed, so modes do not count."""
+    return not posterior.health.problems and posterior.health.effective_draws >= ENOUGH_EFFECTIVE

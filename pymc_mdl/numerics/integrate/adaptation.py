@@ -14,6 +14,8 @@ from pymc_mdl.numerics.integrate.importance import (
 
 POOLED = 4
 """How many of the latest samples a refit rests on."""
+SMOOTH = 0.6
+"""With a more efficient pilot, a better proposal is not worth a search."""
 WORTHWHILE = 1.3
 """The least factor by which a refit must promise to divide the variance."""
 

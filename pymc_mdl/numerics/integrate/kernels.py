@@ -13,7 +13,9 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaincinv, logsumexp, ndtri, softmax
 
-from pymc_mdl.numerics.integrate.importance import thinned
+from pymc_mdl.core.seeds import child_seed
+from pymc_mdl.numerics.integrate.adaptation import SMOOTH, Pool, adapt
+from pymc_mdl.numerics.integrate.importance import Sample, Weigh, thinned
 from pymc_mdl.numerics.optimise.cliffs import within_cliffs
 from pymc_mdl.numerics.student import log_student
 
@@ -60,6 +62,16 @@ class Kernels:
         needs = found._needs(others.T[..., None], axes, heights)[0]
         kept = np.argsort(-needs)[: min(draws // len(peaks), (needs > NEEDED).sum())]
         return found._covering(*_honest(target, others[:, kept], axes[kept]), heights[kept])
+
+    def adapted(
+        self, weigh: Weigh, seed: np.random.SeedSequence, rounds: int, pooled: bool = True
+    ) -> tuple["Kernels", Sample]:
+        """With a pilot sample. `pooled` allows a costly last fit, where the weights are uneven."""
+        kernels, pilot = adapt(weigh, self, seed, self.draws, rounds)
+        if pooled and 0 < pilot.efficiency < SMOOTH:
+            (pool := Pool[Kernels]()).add(kernels, pilot)
+            kernels = pool.improved(weigh, child_seed(seed, "pool"), 2 * self.draws) or kernels
+        return kernels, pilot
 
     @property
     def dimension(self) -> int:

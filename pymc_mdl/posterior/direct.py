@@ -1,0 +1,80 @@
+"""Draws a small posterior without compiling anything.
+
+A mixture of Student t kernels is fitted to the density, and is then the proposal of independence
+Metropolis chains. They are exact, and their autocorrelation shows what they are worth.
+"""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import xarray as xr
+
+from pymc_mdl.core.seeds import child_seed, generator
+from pymc_mdl.model.density import Density
+from pymc_mdl.numerics.integrate.importance import Sample, weighted
+from pymc_mdl.numerics.integrate.surface import Surface, fitted_kernels, peak_of
+from pymc_mdl.numerics.optimise.climb import Terrain, score_is_right
+from pymc_mdl.posterior.sampling import CHAINS, draws_a_chain
+from pymc_mdl.posterior.starts import possible_points
+
+MOST_PARAMETERS = 32
+TRIED, CLIMBED = 128, 12
+LEAST_EFFICIENCY = 0.12
+LARGEST_SHARE = 0.003
+"""Of the weight of one proposal. About as much mass may lie where none was made."""
+
+
+def is_small(density: Density) -> bool:
+    return len(density.discrete) <= MOST_PARAMETERS and not density.discrete.any()
+
+
+def terrain_of(density: Density, probes: np.ndarray, rng: np.random.Generator) -> Terrain:
+    size = probes.shape[1]
+    terrain = Terrain(density.log_density, density.score, np.eye(size), np.zeros(size))
+    is_right = score_is_right(terrain, probes, rng)
+    return terrain if is_right else replace(terrain, score=None)
+
+
+@np.errstate(all="ignore")
+def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset | None:
+    """None where the proposal does not fit well enough to be trusted."""
+    rng = generator(seed)
+    batches = (x for x in possible_points(density, TRIED, rng) if len(x))
+    if not (pools := [density.unconstrain(x) for x in islice(batches, 2)]):
+        return None
+    starts = np.vstack([u[np.argsort(-density.log_density(u))[: CLIMBED // 2]] for u in pools])
+    surface, peak = peak_of(terrain_of(density, starts, rng), starts)
+    density = density.centred_on(density.constrain(peak.T))
+    surface = Surface(replace(surface.terrain, log_density=density.log_density))
+    kernels, pilot = fitted_kernels(surface, peak, child_seed(seed, "pilot"))
+    if pilot.efficiency < LEAST_EFFICIENCY:
+        return None
+    length, step = draws_a_chain(density), int(np.ceil(1.5 / pilot.efficiency))
+    uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))
+    sample = weighted(surface, kernels, uniform, seed)
+    if sample.efficiency < LEAST_EFFICIENCY or sample.weights.max() > LARGEST_SHARE:
+        return None
+    values = density.split(density.constrain(sample.points[:, _chain(sample, rng)[::step]].T))
+    coords = {"chain": np.arange(CHAINS), "draw": np.arange(length)}
+    return xr.Dataset(
+        {
+            name: xr.Variable(
+                [*coords, *(f"{name}_dim_{i}" for i in range(x.ndim - 1))],
+                x.reshape(CHAINS, length, *x.shape[1:]),
+            )
+            for name, x in values.items()
+        },
+        coords,
+    )
+
+
+def _chain(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """The states of a chain that is offered the points in turn, from a start by their weights."""
+    logs = sample.usable.tolist()
+    limits = (sample.usable + rng.exponential(size=len(logs))).tolist()
+    state, states = int(sample.resampled(1, rng)[0]), []
+    for index, limit in enumerate(limits):
+        state = index if limit > logs[state] else state
+        states.append(state)
+    return np.array(states)
