@@ -19,7 +19,7 @@ from pymc_mdl.posterior.sampling import CHAINS, draws_a_chain
 from pymc_mdl.posterior.starts import possible_points
 
 MOST_PARAMETERS = 32
-TRIED, CLIMBED = 128, 12
+TRIED, CLIMBED, FARTHEST = 128, 8, 20.0
 LEAST_EFFICIENCY = 0.12
 LARGEST_SHARE = 0.003
 """Of the weight of one proposal. About as much mass may lie where none was made."""
@@ -40,11 +40,11 @@ def terrain_of(density: Density, probes: np.ndarray, rng: np.random.Generator) -
 def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset | None:
     """None where the proposal does not fit well enough to be trusted."""
     rng = generator(seed)
-    batches = (x for x in possible_points(density, TRIED, rng) if len(x))
-    if not (pools := [density.unconstrain(x) for x in islice(batches, 2)]):
+    if not len(starts := _starts(density, rng)):
         return None
-    starts = np.vstack([u[np.argsort(-density.log_density(u))[: CLIMBED // 2]] for u in pools])
-    surface, peak = peak_of(terrain_of(density, starts, rng), starts)
+    if (found := peak_of(terrain_of(density, starts, rng), starts)) is None:
+        return None
+    surface, peak = found
     density = density.centred_on(density.constrain(peak.T))
     surface = Surface(replace(surface.terrain, log_density=density.log_density))
     kernels, pilot = fitted_kernels(surface, peak, child_seed(seed, "pilot"))
@@ -67,6 +67,19 @@ def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset |
         },
         coords,
     )
+
+
+def _starts(density: Density, rng: np.random.Generator) -> np.ndarray:
+    """The best of the usual ones, and of points at every scale, since a prior may be vague."""
+    batches = (x for x in possible_points(density, TRIED, rng) if len(x))
+    pools = [density.unconstrain(x) for x in islice(batches, 2)]
+    shape = (8 * TRIED, len(density.discrete))
+    pools.append(rng.normal(size=shape) * FARTHEST ** rng.random((shape[0], 1)))
+    starts = []
+    for u in pools:
+        heights = density.log_density(u)
+        starts.append(u[np.argsort(-heights)[: min(CLIMBED, np.isfinite(heights).sum())]])
+    return np.vstack(starts)
 
 
 def _chain(sample: Sample, rng: np.random.Generator) -> np.ndarray:

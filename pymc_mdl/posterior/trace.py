@@ -1,6 +1,7 @@
 """The posterior draws that evidence and LOO share: read from a trace, or sampled."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -150,10 +151,9 @@ def posterior_for(
         return Posterior(density, np.empty((1, 0)))
     if trace is not None:
         return _posterior(density, groups, seed, given=True)
-    if is_small(density):
-        with progress("Drawing", None, progressbar):
-            draws = direct_draws(density, child_seed(seed, "direct"))
-        if draws is not None:
+    # A peak that is too thin for double precision leaves the model to NUTS.
+    with progress("Drawing", None, progressbar), suppress(np.linalg.LinAlgError):
+        if is_small(density) and (draws := direct_draws(density, child_seed(seed, "direct"))):
             found = _posterior(density, {"posterior": draws}, seed, given=False)
             if _is_healthy(found):
                 return replace(found, source="direct")

@@ -12,7 +12,7 @@ STEP = 0.1
 """Of the differences that give the curvature, in deviations."""
 CURVATURES = 1e-3, 1e6
 """Their limits, relative to the terrain's own."""
-MOST_CLIMBS = 12
+MOST_CLIMBS, ROUNDS = 12, 6
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,9 @@ class Surface:
         return terrain.axes.T @ (vectors / abs(values).clip(*CURVATURES)[:, None] ** 0.5)
 
 
-def peak_of(terrain: Terrain, starts: np.ndarray) -> tuple[Surface, np.ndarray]:
-    """The highest peak that the starts climb to, as a column, and a surface in its own units."""
+def peak_of(terrain: Terrain, starts: np.ndarray) -> tuple[Surface, np.ndarray] | None:
+    """A surface in the units of the highest peak that the starts climb to, and that peak as a
+    column. None if the climb goes on for ever, as into the neck of a funnel."""
     height = -np.inf
     for _ in range(MOST_CLIMBS):
         ends, heights = climb(terrain, starts, 20)
@@ -50,8 +51,8 @@ def peak_of(terrain: Terrain, starts: np.ndarray) -> tuple[Surface, np.ndarray]:
         change = np.linalg.svd(np.linalg.solve(terrain.axes.T, axes), compute_uv=False)
         terrain = replace(terrain, axes=axes.T)
         if gain < 0.5 and abs(np.log(change)).max() < 1:
-            break
-    return Surface(terrain), starts[:1].T
+            return Surface(terrain), starts[:1].T
+    return None
 
 
 def fitted_kernels(
@@ -59,4 +60,4 @@ def fitted_kernels(
 ) -> tuple[Kernels, Sample]:
     """A proposal, and its pilot sample."""
     draws = 1024 * (1 + (len(peaks) > 3) + 2 * (len(peaks) > 9))
-    return Kernels.around(surface, peaks, peaks[:, :0], draws).adapted(surface, seed, 12)
+    return Kernels.around(surface, peaks, peaks[:, :0], draws).adapted(surface, seed, ROUNDS, False)
