@@ -8,16 +8,22 @@ from pymc_mdl.geometry.block import Block
 from pymc_mdl.likelihood.density_component import DensityComponent
 from pymc_mdl.likelihood.likelihood import Data
 
+SPIKE, STALLED = 3.0, 12.0
+"""The headroom at which a fit has ended, and at which a climb may stall while it is still steep."""
+
 
 def has_no_maximum(block: Block, data: Data, x: np.ndarray) -> bool:
     """Whether the fit only stopped where double precision ends."""
     densities = block.likelihood.densities
     if not any(component.term.is_continuous for component in densities):
         return False
-    theta, chart = block.place(x[:, None]).theta, block.chart
+    (theta, slopes, _), chart = block.place(x[:, None], with_slopes=True), block.chart
     own = zip(densities, data.parts[-len(densities) :], strict=True)
-    if any(component.is_spike(theta, part) for component, part in own):
-        return True
+    headroom = min(c.headroom(theta, part) for c, part in own if c.term.is_continuous)
+    if headroom < STALLED:
+        _, gradient, metric = block.likelihood.derivatives(theta, slopes, data, np.zeros(1, int))
+        if headroom < SPIKE or (gradient**2 > np.einsum("iip->ip", metric) / 10).any():
+            return True
     s = chart.unconstrained(x[:, None])[:, 0] - block.cube.centre
     for side in np.flatnonzero(abs(s) > 10).tolist():
         theta = chart.place(chart.along(x, side, np.sign(s[side]) * np.r_[-10, -5, 0, 0.5])).theta

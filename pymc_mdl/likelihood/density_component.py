@@ -151,9 +151,9 @@ class DensityComponent:
         [logp] = self._logp(theta[:, None], data[..., None, :])
         return np.broadcast_to(logp[:, 0], (len(logp), max(theta.shape[1], data.shape[-1])))
 
-    def is_spike(self, theta: np.ndarray, data: np.ndarray) -> bool:
-        """Whether a density is all but narrower than the rounding of its own observation."""
-        return bool((self.pointwise(theta, data) > self._ceiling(data) - 3).any())
+    def headroom(self, theta: np.ndarray, data: np.ndarray) -> float:
+        """In nats, before a density is as narrow as the rounding of its own observation."""
+        return float(np.min(self._ceiling(data) - self.pointwise(theta, data)))
 
     def is_plausible(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         """Whether the logp falls away from each observation as a mass of one requires.

@@ -20,7 +20,7 @@ from pymc_mdl.posterior.starts import possible_points
 
 MOST_PARAMETERS = 32
 TRIED, CLIMBED, FARTHEST = 128, 8, 20.0
-LEAST_EFFICIENCY = 0.12
+ATTEMPTS, LEAST_EFFICIENCY = 3, 0.12
 LARGEST_SHARE = 0.003
 """Of the weight of one proposal. About as much mass may lie where none was made."""
 
@@ -40,22 +40,30 @@ def terrain_of(density: Density, probes: np.ndarray, rng: np.random.Generator) -
 def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset | None:
     """None where the proposal does not fit well enough to be trusted."""
     rng = generator(seed)
-    if not len(starts := _starts(density, rng)):
-        return None
-    if (found := peak_of(terrain_of(density, starts, rng), starts)) is None:
-        return None
-    surface, peak = found
-    density = density.centred_on(density.constrain(peak.T))
-    surface = Surface(replace(surface.terrain, log_density=density.log_density))
-    kernels, pilot = fitted_kernels(surface, peak, child_seed(seed, "pilot"))
-    if pilot.efficiency < LEAST_EFFICIENCY:
-        return None
-    length, step = draws_a_chain(density), int(np.ceil(1.5 / pilot.efficiency))
-    uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))
-    sample = weighted(surface, kernels, uniform, seed)
-    if sample.efficiency < LEAST_EFFICIENCY or sample.weights.max() > LARGEST_SHARE:
-        return None
-    values = density.split(density.constrain(sample.points[:, _chain(sample, rng)[::step]].T))
+    starts, length = _starts(density, rng), draws_a_chain(density)
+    for attempt in range(ATTEMPTS):
+        found = peak_of(terrain_of(density, starts, rng), starts) if len(starts) else None
+        if found is None:
+            break
+        surface, peak = found
+        density = density.centred_on(density.constrain(peak.T))
+        surface = Surface(replace(surface.terrain, log_density=density.log_density))
+        kernels, sample = fitted_kernels(surface, peak, child_seed(seed, "pilot", attempt))
+        if sample.efficiency > LEAST_EFFICIENCY:
+            step = int(np.ceil(1.5 / sample.efficiency))
+            uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))
+            sample = weighted(surface, kernels, uniform, seed)
+            if sample.efficiency > LEAST_EFFICIENCY and sample.weights.max() < LARGEST_SHARE:
+                return _as_trace(density, sample.points[:, _chain(sample, rng)[::step]].T)
+        # The heaviest points may lie on the way to a higher peak.
+        heavy = sample.points[:, np.argsort(-sample.usable)[:CLIMBED]]
+        starts = heavy[:, surface.log_density(heavy) > surface.log_density(peak) + 1].T
+    return None
+
+
+def _as_trace(density: Density, u: np.ndarray) -> xr.Dataset:
+    length = len(u) // CHAINS
+    values = density.split(density.constrain(u))
     coords = {"chain": np.arange(CHAINS), "draw": np.arange(length)}
     return xr.Dataset(
         {

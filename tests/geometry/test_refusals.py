@@ -132,8 +132,9 @@ def test_a_mixture_of_vectors_is_unbounded_unless_its_scales_are_kept_from_zero(
 )
 def test_unbounded_likelihood(spread):
     model = model_of(lambda: pm.Normal("y", pm.Normal("m"), **spread(), observed=[1.0, 1.0, 1.0]))
-    with pytest.raises(errors.NoPointFitError, match="unbounded"):
-        mdl.mle(model)
+    for seed in range(6):
+        with pytest.raises(errors.NoPointFitError, match="unbounded"):
+            mdl.mle(model, random_seed=seed)
 
 
 def test_a_group_of_equal_ratings_with_its_own_spread_is_unbounded():
