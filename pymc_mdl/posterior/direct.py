@@ -19,7 +19,7 @@ from pymc_mdl.posterior.sampling import CHAINS, draws_a_chain
 from pymc_mdl.posterior.starts import possible_points
 
 MOST_PARAMETERS = 32
-TRIED, CLIMBED, FARTHEST = 128, 8, 20.0
+TRIED, CLIMBED, MOST_OTHERS, FARTHEST = 128, 6, 32, 20.0
 ATTEMPTS, LEAST_EFFICIENCY = 3, 0.12
 LARGEST_SHARE = 0.003
 """Of the weight of one proposal. About as much mass may lie where none was made."""
@@ -83,10 +83,12 @@ def _starts(density: Density, rng: np.random.Generator) -> np.ndarray:
     pools = [density.unconstrain(x) for x in islice(batches, 2)]
     shape = (8 * TRIED, len(density.discrete))
     pools.append(rng.normal(size=shape) * FARTHEST ** rng.random((shape[0], 1)))
-    starts = []
+    # The highest points can all lie on one plateau, so others are climbed too if that is cheap.
+    starts, others = [], int(min(MOST_OTHERS, 1e4 / density.width))
     for u in pools:
         heights = density.log_density(u)
-        starts.append(u[np.argsort(-heights)[: min(CLIMBED, np.isfinite(heights).sum())]])
+        u, heights = u[heights > -np.inf], heights[heights > -np.inf]
+        starts += [u[np.argsort(-heights)[:CLIMBED]], u[:others]]
     return np.vstack(starts)
 
 

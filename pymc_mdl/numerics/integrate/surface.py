@@ -46,7 +46,7 @@ def peak_of(terrain: Terrain, starts: np.ndarray) -> tuple[Surface, np.ndarray] 
     height = -np.inf
     for _ in range(MOST_CLIMBS):
         ends, heights = climb(terrain, starts, 20)
-        starts, gain = ends[np.argsort(-heights)[: (len(ends) + 1) // 2]], heights.max() - height
+        starts, gain = ends[np.argsort(-heights)[: (len(ends) + 2) // 3]], heights.max() - height
         height, [axes] = heights.max(), Surface(terrain).axes(starts[:1].T)
         change = np.linalg.svd(np.linalg.solve(terrain.axes.T, axes), compute_uv=False)
         terrain = replace(terrain, axes=axes.T)
