@@ -108,6 +108,7 @@ def tabulate(contest: Contest, settings: Settings, rank_by: str) -> Comparison:
     notes = [*unchecked, *found.get("notes", ()), *ranked.attrs["notes"]]
     attrs = {
         "loo_unit": found.get("loo_unit"),
+        "sources": found.get("sources", {}),
         "criteria": settings.criteria,
         "unchecked": unchecked,
     }

@@ -80,7 +80,9 @@ class Contest:
         return analysis
 
     def posterior(self, entrant: Entrant) -> Posterior:
-        return self.memo(("posterior", entrant), lambda: self._draw(entrant))
+        found = self.memo(("posterior", entrant), lambda: self._draw(entrant))
+        self.findings.setdefault("sources", {})[entrant.name] = found.source
+        return found
 
     def posteriors(self) -> dict[Entrant, Posterior]:
         """Of the models that have one."""

@@ -45,6 +45,8 @@ class EvidenceDiagnostics:
     redrawn : bool
         Whether the chains missed a mode or gave it the wrong share, so that the posterior was drawn
         afresh.
+    source : {"trace", "direct", "NUTS"}
+        Where the posterior's draws came from.
     """
 
     log_prior_mass: float = 0.0
@@ -58,6 +60,7 @@ class EvidenceDiagnostics:
     proposal_draws: int = 0
     problems: tuple[str, ...] = ()
     redrawn: bool = False
+    source: str = "direct"
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,7 @@ def estimate_evidence(
         proposal_draws=joint.proposal_draws,
         problems=(*problems, *mass.problems),
         redrawn=modes.redrawn is not None,
+        source=posterior.source,
     )
     value = joint.log_integral - mass.log_mass
     return Evidence(float(value), math.hypot(joint.se, mass.se, modes.missed), diagnostics)

@@ -48,7 +48,7 @@ def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset |
         surface, peak = found
         density = density.centred_on(density.constrain(peak.T))
         surface = Surface(replace(surface.terrain, log_density=density.log_density))
-        kernels, sample = fitted_kernels(surface, peak, child_seed(seed, "pilot", attempt))
+        kernels, sample = fitted_kernels(surface, peak, peak[:, :0], child_seed(seed, attempt))
         if sample.efficiency > LEAST_EFFICIENCY:
             step = int(np.ceil(1.5 / sample.efficiency))
             uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))

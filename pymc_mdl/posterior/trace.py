@@ -35,6 +35,7 @@ class Posterior:
     density: Density
     values: np.ndarray
     """(draw, entry), chain after chain. A model without parameters has one empty draw."""
+    seed: np.random.SeedSequence
     chains: int = 1
     labelling: Labelling | None = None
     health: Chains = Chains()  # noqa: RUF009
@@ -124,11 +125,11 @@ def _posterior(
         check_distribution(density.centred_on(values), values, sampled, statistics, health)
     modes = check_modes(labelling, health, generator(seed, "modes"))
     if modes.redrawn is None:
-        return Posterior(density, values, chains, labelling, health, group, modes)
+        return Posterior(density, values, seed, chains, labelling, health, group, modes)
     labelling = replace(labelling, values=modes.redrawn, chains=1, problems=())
     # Where the chains diverged, fresh draws may miss the same narrows.
     health = Chains(health.divergences, effective_draws=len(modes.redrawn))
-    return Posterior(density, modes.redrawn, 1, labelling, health, None, modes)
+    return Posterior(density, modes.redrawn, seed, 1, labelling, health, None, modes)
 
 
 def posterior_for(
@@ -148,7 +149,7 @@ def posterior_for(
         groups = _groups(trace)
         check_data(description, groups)
     if not density.size:
-        return Posterior(density, np.empty((1, 0)))
+        return Posterior(density, np.empty((1, 0)), seed, source="direct")
     if trace is not None:
         return _posterior(density, groups, seed, given=True)
     # A peak that is too thin for double precision leaves the model to NUTS.

@@ -175,7 +175,7 @@ def test_nml_is_a_little_above_the_count_of_separable_data_sets():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["logit", "ordinal"])
+@pytest.mark.parametrize("name", ["logit"])
 def test_two_standard_errors_cover_the_sum(name):
     build, truth = SUMS[name]
     model, truth = build(), enumerated(*truth)

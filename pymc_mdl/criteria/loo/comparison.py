@@ -16,6 +16,7 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.loo.elpd import BY_TRIAL
 from pymc_mdl.criteria.loo.points import check_has_points, first_unit, points_of
+from pymc_mdl.criteria.loo.refits import refitted
 from pymc_mdl.criteria.loo.smoothing import Pointwise, changes_to_trials, leave_out
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.same_data import Orders
@@ -122,6 +123,7 @@ def compare_elpd(entries: Entries, loo_unit: str, orders: Orders) -> ElpdCompari
         by_trial, failed_by_trial = _leave_out_all(entries, "trial", orders)
         if by_trial.keys() >= results.keys():
             unit, results, failed, notes = "trial", by_trial, failed_by_trial, (BY_TRIAL,)
+    results = {name: refitted(result) for name, result in results.items()}
     redrawn = (name for name in results if entries[name][1].modes.redrawn is not None)
     notes += tuple(
         f"The chains of {name!r} missed a mode or gave it the wrong share, so its LOO is from "
@@ -151,5 +153,5 @@ def score(entrant: Entrant, contest: Contest) -> Estimate:
     if found.frame is not None and not own.problems:
         parts = {new: found.frame.at[entrant.name, old] for old, new in COLUMNS.items()}
     return Estimate(
-        float(own.points.counts @ own.elpd), own.error, not own.problems, own.problems, parts
+        float(own.points.counts @ own.elpd), own.error, not own.problems, own.notes, parts
     )

@@ -8,6 +8,7 @@ from pymc_mdl.core.errors import MDLWarning, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, root_seed
 from pymc_mdl.criteria.loo.points import first_unit, points_of
+from pymc_mdl.criteria.loo.refits import refitted
 from pymc_mdl.criteria.loo.smoothing import changes_to_trials, leave_out
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.posterior.trace import posterior_for
@@ -23,6 +24,10 @@ BY_TRIAL = (
 
 class LooUnitWarning(MDLWarning):
     """``loo_unit="auto"`` left out trials, not observations."""
+
+
+class LooRefitWarning(MDLWarning):
+    """Some points were left out by drawing the posterior afresh. The result is sound."""
 
 
 def loo(
@@ -55,7 +60,8 @@ def loo(
     -------
     ELPDData
         ArviZ's own result, with all observed variables joined. If the chains missed a mode, or
-        gave it the wrong share, it is from fresh draws of all the modes.
+        gave it the wrong share, it is from fresh draws of all the modes. A point whose Pareto k
+        is too high is left out afresh, and is given a k of 0.
 
     Examples
     --------
@@ -75,6 +81,9 @@ def loo(
     if changes_to_trials(loo_unit, [result]):
         result = leave_out(points_of(description, "trial"), posterior)
         warnings.warn(BY_TRIAL, LooUnitWarning, stacklevel=2)
+    result = refitted(result)
+    if result.refits:
+        warnings.warn(result.notes[-1], LooRefitWarning, stacklevel=2)
     if result.problems:
         warnings.warn(" ".join(result.problems), UnsoundEstimateWarning, stacklevel=2)
     return result.for_arviz()

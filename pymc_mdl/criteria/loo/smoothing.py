@@ -1,6 +1,6 @@
 """The predictive density of each point that LOO leaves out, by Pareto-smoothed weights."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -25,6 +25,7 @@ ONE_POINT = (
     "The likelihood is a single point, so leaving it out leaves no data. Write a likelihood for "
     f"each observation or, for counts, use loo_unit='trial'. {instead('evidence')}"
 )
+FINITE_VARIANCE = 0.5
 MOST_VALUES = 500_000_000
 MOST_LISTED = 10_000_000
 """The most trials for which a result lists one value each."""
@@ -39,16 +40,24 @@ class Pointwise:
     pareto_k: np.ndarray
     log_weights: np.ndarray | None
     error: float
-    """The Monte Carlo error of the total."""
+    """The Monte Carlo error of the total, but for the points that failed."""
+    refits: int = 0
+    """How many points were left out afresh."""
 
     @property
     def good_k(self) -> float:
-        draws = self.posterior.count
-        return float(min(1 - 1 / np.log10(draws), 0.7)) if draws > 1 else 0.7
+        return _good_k(self.posterior.count)
 
     @property
     def failed(self) -> np.ndarray:
         return self.pareto_k > self.good_k
+
+    @property
+    def doubtful(self) -> np.ndarray:
+        """Also the points whose weights may have no variance, since k is itself noisy. A user's
+        trace in which none failed has no such point, and so gives ArviZ's numbers."""
+        is_clean = self.posterior.source == "trace" and not self.failed.any()
+        return self.failed | ((self.pareto_k > FINITE_VARIANCE) & (not is_clean))
 
     @property
     def trials_would_help(self) -> bool:
@@ -60,7 +69,7 @@ class Pointwise:
             np.zeros(shape, bool) if n is None else n.reshape(*shape, -1)[..., 0] > 1
             for n, shape in trials
         ]
-        return bool((self.failed & self.points.joined(several)).any())
+        return bool((self.doubtful & self.points.joined(several)).any())
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -69,13 +78,22 @@ class Pointwise:
             return (*self.posterior.problems, ONE_POINT)
         if not self.failed.any():
             return self.posterior.problems
-        remedy = "Use loo_unit='trial'" if self.trials_would_help else "Use K-fold cross-validation"
+        remedy = "loo_unit='trial', or " * self.trials_would_help
         return (
             *self.posterior.problems,
             f"Pareto k is above {self.good_k:.2f} for {counts[self.failed].sum()} of "
-            f"{counts.sum()} {self.points.unit}s, so LOO is unreliable. {remedy}, or a likelihood "
-            "under which single points are less influential.",
+            f"{counts.sum()} {self.points.unit}s, which could not be left out afresh either. Use "
+            f"{remedy}a likelihood under which single points are less influential. "
+            + instead("evidence"),
         )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        mended = (
+            f"Pareto k was high for {self.refits} of {self.points.counts.sum()} "
+            f"{self.points.unit}s, so LOO drew the posterior afresh without each."
+        )
+        return (*self.problems, *[mended] * bool(self.refits))
 
     def _labelled(self, values: np.ndarray) -> xr.DataArray:
         """Values a point, with a lone observed variable's own dims and coords."""
@@ -122,6 +140,10 @@ class Pointwise:
         )
 
 
+def _good_k(draws: int) -> float:
+    return float(min(1 - 1 / np.log10(draws), 0.7)) if draws > 1 else 0.7
+
+
 def changes_to_trials(loo_unit: str, results: Iterable[Pointwise]) -> bool:
     return loo_unit == "auto" and any(result.trials_would_help for result in results)
 
@@ -149,6 +171,20 @@ def _evaluator(points: Points, density: Density) -> OnPoints:
     return on_points(points.description, [v.value for v in density.variables], graphs)
 
 
+def pointwise_function(points: Points, density: Density) -> Callable[..., np.ndarray]:
+    """From values, and perhaps some points' numbers, to log likelihoods as (point, draw)."""
+    function, size = _evaluator(points, density), len(points.counts)
+
+    def at(values: np.ndarray, chosen: list[int] | slice = slice(None)) -> np.ndarray:
+        table = np.empty((len(points.counts[chosen]), len(values)))
+        for start in range(0, len(values), step := max(MOST_NUMBERS // size, 32)):
+            results = map(_at_points, points.blocks, function(values[start : start + step]))
+            table[:, start : start + step] = points.joined([*results]).T[chosen]
+        return table
+
+    return at
+
+
 def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
     """(point, draw)."""
     size = len(points.counts)
@@ -157,12 +193,7 @@ def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
             f"LOO of {size:,} points over {posterior.count:,} draws needs more than "
             f"{MOST_VALUES:,} values in memory. Pass a thinned trace."
         )
-    function = _evaluator(points, posterior.density)
-    table, step = np.empty((size, posterior.count)), max(MOST_NUMBERS // size, 32)
-    for start in range(0, posterior.count, step):
-        results = function(posterior.values[start : start + step])
-        table[:, start : start + step] = points.joined([*map(_at_points, points.blocks, results)]).T
-    return table
+    return pointwise_function(points, posterior.density)(posterior.values)
 
 
 def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, float]:
@@ -201,7 +232,8 @@ def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -
         elpd[index] = _log_sum(log_weights + row)
         fitted[index] = _log_sum(row) - np.log(len(row))
         row[:] = log_weights
-        influence += counts[index] * np.exp(log_weights)
+        if pareto_k[index] <= _good_k(posterior.count):
+            influence += counts[index] * np.exp(log_weights)
     weights = table.T.reshape(posterior.chains, -1, len(table)) if keep_weights else None
     error = float(np.sqrt(posterior.count * influence.var() / posterior.efficiency))
     return Pointwise(points, posterior, elpd, fitted - elpd, pareto_k, weights, error)

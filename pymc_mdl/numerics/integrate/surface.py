@@ -56,8 +56,8 @@ def peak_of(terrain: Terrain, starts: np.ndarray) -> tuple[Surface, np.ndarray] 
 
 
 def fitted_kernels(
-    surface: Surface, peaks: np.ndarray, seed: np.random.SeedSequence
+    surface: Surface, peaks: np.ndarray, others: np.ndarray, seed: np.random.SeedSequence
 ) -> tuple[Kernels, Sample]:
-    """A proposal, and its pilot sample."""
+    """A proposal that also covers any `others` that need it, and its pilot sample."""
     draws = 1024 * (1 + (len(peaks) > 3) + 2 * (len(peaks) > 9))
-    return Kernels.around(surface, peaks, peaks[:, :0], draws).adapted(surface, seed, ROUNDS, False)
+    return Kernels.around(surface, peaks, others, draws).adapted(surface, seed, ROUNDS, False)

@@ -8,7 +8,7 @@ from pymc_mdl.model.prior_restrictions import bearing_variables
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.numerics.bridge.sampling import Target
 from pymc_mdl.numerics.bridge.walkers import walk
-from pymc_mdl.posterior.sampling import _starts
+from pymc_mdl.posterior.starts import chain_starts
 
 
 def trace_of(draws, chains=4, **groups):
@@ -33,6 +33,6 @@ def walked_draws(model, potentials=None, seed=0):
         joint_density(description, bearing_variables(description)),
         np.random.default_rng(seed),
     )
-    start = density.flatten({name: x[None] for name, x in _starts(density, rng)[0].items()})
+    start = density.flatten({name: x[None] for name, x in chain_starts(density, 4, rng)[0].items()})
     target = Target(density.log_density, density.discrete, None, density.width)
     return density.split(density.constrain(walk(target, density.unconstrain(start), rng).points))

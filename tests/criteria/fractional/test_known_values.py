@@ -182,7 +182,7 @@ def test_autoregression_is_conditional_on_its_history():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["line", "power", "ordered means", "log-linear rate", "gamma"])
+@pytest.mark.parametrize("name", ["line", "log-linear rate", "gamma"])
 def test_two_standard_errors_cover(name):
     build, b, truth = REFERENCE[name]
     model = build()

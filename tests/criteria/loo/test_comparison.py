@@ -98,10 +98,8 @@ def test_the_whole_table_leaves_out_trials():
     assert result.frame.dse["chance"] == pytest.approx(by_trial.std() * 600**0.5, abs=0.05)
 
     fits["poisson"] = fitted(lambda: pm.Poisson("y", 50, observed=COUNTS))
-    assert (compared(fits).unit, compared(fits).results["own"].failed.any()) == (
-        "observation",
-        True,
-    )
+    result = compared(fits)
+    assert result.unit == "observation" and result.results["own"].refits
     assert set(compared(fits, "trial").failed) == {"poisson"}
 
 

@@ -15,7 +15,7 @@ from pymc_mdl.core.errors import (
     UnsoundEstimateWarning,
     UnsupportedModelError,
 )
-from pymc_mdl.criteria.loo.elpd import LooUnitWarning, loo
+from pymc_mdl.criteria.loo.elpd import LooRefitWarning, LooUnitWarning, loo
 from pymc_mdl.criteria.loo.points import points_of
 from pymc_mdl.criteria.loo.smoothing import leave_out
 from pymc_mdl.model.density import joint_density
@@ -157,8 +157,9 @@ def test_auto_leaves_out_trials_where_cells_fail():
     trace = trace_of({"p": np.random.default_rng(0).beta(51, 51, (4000, 6))})
     with pytest.warns(LooUnitWarning):
         assert loo(model, trace).n_data_points == 600
-    with pytest.warns(UnsoundEstimateWarning, match="Pareto k.*loo_unit='trial'"):
-        assert loo(model, trace, loo_unit="observation").warning
+    with pytest.warns(LooRefitWarning):
+        by_cell = loo(model, trace, loo_unit="observation", random_seed=0)
+    assert by_cell.elpd == pytest.approx(-6 * np.log(101), abs=0.06)
 
 
 def test_a_single_point_is_marked():
@@ -173,7 +174,9 @@ def test_too_many_values_are_refused():
         trace = trace_of({"mu": np.random.default_rng(0).normal(size=4000)})
         description = read_model(None)
     density = joint_density(description, description.free)
-    posterior = Posterior(density, trace.posterior["mu"].values.reshape(-1, 1))
+    posterior = Posterior(
+        density, trace.posterior["mu"].values.reshape(-1, 1), np.random.SeedSequence(0)
+    )
     with pytest.raises(TooLargeError, match="thinned"):
         leave_out(points_of(description, "observation"), posterior)
 
