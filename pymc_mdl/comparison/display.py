@@ -165,7 +165,7 @@ def comparison_report(table: pd.DataFrame) -> Report:
     if errors:
         report.append(f"Largest Monte Carlo errors: {', '.join(errors)}.")
     for source, how in (("direct", "directly"), ("NUTS", "by PyMC's sampler")):
-        if drawn := [_shortened(name) for name in names if attrs["sources"].get(name) == source]:
+        if drawn := _shortened(name for name in names if attrs["sources"].get(name) == source):
             whose = "" if len(drawn) == len(names) else f" of {', '.join(drawn)}"
             report.append(f"Posteriors{whose} were drawn {how}.")
     if table["unsound"].any():

@@ -10,6 +10,9 @@ for name in (
     "evidence",
     "curves",
     "cells",
+    "regressions",
+    "slopes",
+    "posteriors",
     "history",
     "participants",
 ):

@@ -42,11 +42,11 @@ def lengths():
     """CPU seconds for a table of one criterion, which includes the fit."""
     for kind in ("linear", "bounded logistic", "logistic"):
         for size in SIZES:
-            row(kind, *size, {name: name for name in ("aic", "fia", "nml")})
+            row(kind, *size, {name: name for name in ("aic", "fia", "nml", "fractional")})
 
 
 def posteriors():
-    """The same without a trace, so with sampling."""
+    """The same without a trace, so with drawing the posterior."""
     for size in SIZES[3::3]:
         row("logistic", *size, {"evidence": "log_evidence", "loo": "elpd_loo"})
 

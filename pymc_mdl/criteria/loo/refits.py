@@ -31,7 +31,7 @@ def refitted(result: Pointwise) -> Pointwise:
         return result
     density, target = posterior.labelling.density, posterior.labelling.target()
     size = len(density.discrete)
-    most = int(MOST_WORK / (2 * target.width + size**2 + OVERHEAD)) - 1
+    most = int(MOST_WORK / (2 * target.width + 3 * size**2 + OVERHEAD)) - 1
     if (
         posterior.problems
         or density.discrete.any()

@@ -15,7 +15,7 @@ def with_an_outlier(rows, size):
     """A regression of known noise, its exact draws, and its exact LOO."""
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(rows, size)), rng.normal(size=rows)
-    x[0], y[0] = 3 * rows**0.5 * x[0], 9
+    x[0], y[0] = (rows / size) ** 0.5, 15
     covariance = np.linalg.inv(np.eye(size) + x.T @ x)
     mean, leverage = covariance @ x.T @ y, (x @ covariance * x).sum(1)
     exact = stats.norm.logpdf((y - x @ mean) / (1 - leverage), 0, (1 - leverage) ** -0.5)
@@ -27,7 +27,7 @@ def with_an_outlier(rows, size):
     )
 
 
-@pytest.mark.parametrize(("rows", "size"), [(300, 2), (150, 40)])
+@pytest.mark.parametrize(("rows", "size"), [(300, 2), (300, 36)])
 def test_one_outlier_does_not_void_the_rest(rows, size):
     model, trace, exact = with_an_outlier(rows, size)
     with pytest.warns(LooRefitWarning, match=f"of {rows} observations"):
