@@ -1,4 +1,4 @@
-"""The evidence and LOO without traces, beside `pm.sample` and `az.loo` with a warm compile cache."""
+"""The evidence and LOO without traces, beside `pm.sample` and `az.loo` with a warm cache."""
 
 import time
 import warnings

@@ -1,7 +1,7 @@
 """How often each criterion finds a real slope, and invents a false one.
 
-The regressions are conjugate, so every criterion has a closed form. `agreement` checks those against
-the library.
+The regressions are conjugate, so every criterion has a closed form. `agreement` checks those
+against the library.
 """
 
 import numpy as np
