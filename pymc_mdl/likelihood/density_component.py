@@ -213,7 +213,8 @@ class DensityComponent:
         return np.where(np.isnan(total), -np.inf, total)
 
     def table(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
-        if data.shape[-1] < theta.shape[1]:
+        # Going point by point, all data sets share one call of a black box.
+        if data.shape[-1] < (2 if self.term.is_costly else theta.shape[1]):
             return np.array([self.value(theta, data[..., [i]]) for i in range(data.shape[-1])])
         return np.array([self.value(point[:, None], data) for point in theta.T]).T
 

@@ -21,6 +21,7 @@ from pymc_mdl.model.description import ModelDescription, ObservedVariable, evalu
 from pymc_mdl.model.rows import RowGraphs
 from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.model.support import region_variables
+from pymc_mdl.tensor.dependence import calls_black_box
 from pymc_mdl.tensor.far_range import for_far_range
 from pymc_mdl.tensor.inequalities import elementwise, parameter_checks
 from pymc_mdl.tensor.ops import ops_in
@@ -209,6 +210,10 @@ class DensityTerm:
     @property
     def is_continuous(self) -> bool:
         return self.observed is None or not self.observed.discrete
+
+    @cached_property
+    def is_costly(self) -> bool:
+        return calls_black_box([self.checked_logp], [self.graphs.theta])
 
     @cached_property
     def logp(self) -> Variable:
