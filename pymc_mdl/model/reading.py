@@ -32,6 +32,7 @@ from pymc_mdl.model.description import (
     any_values,
 )
 from pymc_mdl.model.marginalised import check_marginalised, is_marginalised
+from pymc_mdl.model.old_pymc import check_release
 from pymc_mdl.model.potentials import classify_potentials
 from pymc_mdl.model.wrappers import Centring, centring_of, pymc_model
 from pymc_mdl.tensor.batched import evaluate
@@ -73,6 +74,7 @@ class _Reader:
         self, potentials: Mapping[str, str] | None, centring: Centring
     ) -> ModelDescription:
         model = self.model
+        check_release(model)
         sources = [model.rvs_to_values[rv] for rv in model.observed_RVs]
         roots = [
             x
