@@ -12,7 +12,7 @@ from pytensor.tensor.math import MulWithoutZeros
 from scipy import special
 
 from pymc_mdl.tensor.batched.performed import unchecked
-from pymc_mdl.tensor.tangents import ChainProduct
+from pymc_mdl.tensor.tangents.chain_product import ChainProduct
 
 
 @unchecked
