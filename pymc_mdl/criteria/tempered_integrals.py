@@ -81,7 +81,7 @@ class _Pair:
             is_open = not analysis.structure.has_finite_outcomes
             found.append((tops, edges, edges.beyond() if is_open else 0))
             piloted = piloted_around(
-                target, peaks, edges.ridges(target, peaks[:, :1]), points, PILOT_SEED
+                target, peaks, edges.ridges(target, peaks[:, :1], points), points, PILOT_SEED
             )
             if is_open and (causes := target.growth_in(piloted.pilot) > GROWTH).any():
                 raise improper(block, causes)
@@ -103,7 +103,8 @@ class _Pair:
         if not is_piloted or len(counted.group) > 1:
             target, peaks = centred(Tempered(counted.element, found.target.data, power), tops)
             peaks, tails = (
-                counted.images(s) for s in (peaks, self.edges.ridges(target, peaks[:, :1]))
+                counted.images(s)
+                for s in (peaks, self.edges.ridges(target, peaks[:, :1], self.points))
             )
             found = piloted_around(target, peaks, tails, self.points, child_seed(seed, "pilot"))
         run = partial(

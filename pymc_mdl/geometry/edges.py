@@ -100,13 +100,13 @@ class _Paths:
             edges, here, step = edges[going], found[:, going], (found - here)[:, going]
         return points, self.remainders(np.arange(count), points, fits, masses)
 
-    def filled_in(self, points: np.ndarray) -> np.ndarray:
+    def filled_in(self, points: np.ndarray, most: float) -> np.ndarray:
         """The ridges' points, with more wherever a ridge bends away from the chord between two."""
         target, (edges, levels) = self.target, np.nonzero(np.isfinite(points[..., 1:]).all(0))
         ends = np.array([points[:, edges, levels], points[:, edges, levels + 1]])
         found, top = [ends[1]], target.log_likelihood(self.peak)
         least = top + FADED - len(self.peak)
-        while sum(x.shape[1] for x in found) < MOST_FILLED:
+        while sum(x.shape[1] for x in found) < most:
             kept = target.log_likelihood(np.hstack([*ends])).reshape(2, -1).max(0) > least
             if not kept.any():
                 break
@@ -209,9 +209,12 @@ class Edges:
         self._points, self._remainders = self._paths.ridges()
 
     @np.errstate(all="ignore")
-    def ridges(self, target: Tempered, peak: np.ndarray) -> np.ndarray:
-        """(side, point): where a proposal needs its tails, for this or any higher power."""
-        return _Paths(target, peak).filled_in(self._points)
+    def ridges(self, target: Tempered, peak: np.ndarray, points: int) -> np.ndarray:
+        """(side, point): where a proposal needs its tails, for this or any higher power.
+
+        `points` is how many the whole integral may take.
+        """
+        return _Paths(target, peak).filled_in(self._points, min(points / 32, MOST_FILLED))
 
     @np.errstate(all="ignore")
     def beyond(self) -> float:

@@ -93,7 +93,9 @@ class Tempered:
     def _axes(self, s: np.ndarray) -> np.ndarray:
         block, element = self.block, self.element
         x, slope = block.chart.constrained(s)
-        factor = np.nan_to_num(block.factor(x)[0] * slope, posinf=0, neginf=0)
+        factor = block.factor(x)[0].transpose(2, 0, 1)
+        factor = np.linalg.qr(np.where(np.isfinite(factor), factor, 0), mode="r").transpose(1, 2, 0)
+        factor = np.nan_to_num(factor * slope, posinf=0, neginf=0)
         limits = np.diag(~block.chart.real / LONGEST)
         rows = [self.power**0.5 * factor.transpose(2, 0, 1), np.tile(limits, (s.shape[1], 1, 1))]
         if block.rank < block.size:

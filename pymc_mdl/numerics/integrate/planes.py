@@ -69,8 +69,17 @@ class Planes:
         kept = np.isfinite(folded).all(0)
         log_share = 2 * log_root[kept] + np.log(self.trials[rows[kept]]).sum(1)
         log_share = np.minimum(log_share - 2 * self.log_volume(x[:, kept]), 0)
-        log_density[kept] -= log_share - math.log(math.factorial(len(x)) * self.folds)
+        log_order = self._log_last(rows[kept]) - math.lgamma(len(x))
+        log_density[kept] -= log_share + log_order - math.log(self.folds)
         return folded, log_density
+
+    def _log_last(self, rows: np.ndarray) -> np.ndarray:
+        """About how likely the last row was to be drawn last. Any rule would be unbiased."""
+        count, size = rows.shape
+        rays = np.linalg.inv(self.normals[rows]).swapaxes(1, 2).reshape(-1, size)
+        nearer = np.count_nonzero(abs(rays @ self.normals.T) < 1, axis=1).reshape(count, size)
+        chances = _nearness(np.maximum(nearer - size + 1, 0), size)
+        return np.log(chances[:, -1] / chances.sum(1))
 
     def _rows(self, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Independent rows, (point, k), and the log probability of each sequence.
@@ -93,7 +102,7 @@ class Planes:
         distances = abs(ray / np.linalg.norm(ray, axis=1, keepdims=True) @ self.normals.T)
         distances[is_on := distances < ON_THE_RAY * self._lengths] = np.inf
         order, ranks = np.argsort(distances, axis=1), np.arange(len(roots))
-        weights = roots[order] * ((1 + 4 * size / (ranks + size)) / (ranks + size))
+        weights = roots[order] * _nearness(ranks, size)
         weights[ranks >= len(roots) - np.count_nonzero(is_on, axis=1)[:, None]] = 0
         rank, log_own = _chosen(weights, uniform[-1])
         rows[:, -1] = order[each, rank]
@@ -126,6 +135,11 @@ class Planes:
         gradient = leverages * np.tanh(logits / 2) @ self.normals / -2
         metric = self._summed(leverages * weights / self.trials)
         return np.linalg.slogdet(information)[1] / 2, gradient.T, metric.T
+
+
+def _nearness(ranks: np.ndarray, size: int) -> np.ndarray:
+    """The mass falls with the last row's rank, and more steeply in more dimensions."""
+    return (1 + 3 * (size - 1) * size / (ranks + size)) / (ranks + size)
 
 
 def _chosen(weights: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
