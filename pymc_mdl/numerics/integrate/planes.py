@@ -16,6 +16,8 @@ import numpy as np
 
 DEPENDENT, ON_THE_RAY = 1e-12, 1e-9
 """A row lies in the span of others within this squared sine, and for the last row this sine."""
+NEARER = 1 - 1e-5
+"""Rounding must not decide the ties of a row with itself, since it depends on the rows' order."""
 CACHED, RIDGE = 100_000, 1e-14
 
 
@@ -77,7 +79,7 @@ class Planes:
         """About how likely the last row was to be drawn last. Any rule would be unbiased."""
         count, size = rows.shape
         rays = np.linalg.inv(self.normals[rows]).swapaxes(1, 2).reshape(-1, size)
-        nearer = np.count_nonzero(abs(rays @ self.normals.T) < 1, axis=1).reshape(count, size)
+        nearer = np.count_nonzero(abs(rays @ self.normals.T) < NEARER, axis=1).reshape(count, size)
         chances = _nearness(np.maximum(nearer - size + 1, 0), size)
         return np.log(chances[:, -1] / chances.sum(1))
 
