@@ -4,6 +4,7 @@ from pymc_mdl.fisher import (  # noqa: F401  (each registers its rules)
     bounded_normal,
     continuous,
     counts,
+    dirichlet_multinomial,
     discrete,
     multivariate,
     series,

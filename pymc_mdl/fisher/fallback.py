@@ -2,6 +2,7 @@
 
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -10,8 +11,9 @@ from pytensor.tensor.blockwise import Blockwise
 
 from pymc_mdl.core.advice import instead
 from pymc_mdl.core.errors import NotRegularError, UnsupportedModelError
+from pymc_mdl.fisher.choice_times import choice_times
 from pymc_mdl.fisher.generic.density import NotSeparableError, ScalarDensity, density_of
-from pymc_mdl.fisher.generic.expectation import ScoreMoments
+from pymc_mdl.fisher.generic.expectation import SCORE_TOLERANCE, ScoreMoments
 from pymc_mdl.fisher.generic.landmarks import anchored, is_location
 from pymc_mdl.fisher.generic.quadrature import Outcomes
 from pymc_mdl.fisher.generic.regularity import support_moves
@@ -19,19 +21,18 @@ from pymc_mdl.fisher.parts import has_custom_part, support_ndim, tensor_paramete
 from pymc_mdl.model.description import ObservedVariable
 from pymc_mdl.tensor.tangents import Direction, chain
 
-_SCORE_TOLERANCE = 1e-4
-
 
 def factor_from_score(observed: ObservedVariable, direction: Direction) -> Variable | None:
     """NaN at points where the mass does not come to one or the mean score to zero."""
     if all(slope is None for slope in direction(*tensor_parameters(observed.rv))):
         return None
-    density = _density(observed)
+    trials = choice_times(observed, direction)
+    density: Any = trials.density if trials else _density(observed)
     found = zip(density.arguments, direction(*density.arguments.values()), strict=True)
     slopes = {scalar: slope for scalar, slope in found if slope is not None}
     if not slopes:
         return None
-    moments = _moments(observed, density, list(slopes))
+    moments = trials.moments() if trials else _moments(observed, density, list(slopes))
     columns, means = moments[: len(slopes)], moments[len(slopes) :]
 
     def along(coefficients: list[Variable], size: bool = False) -> Variable:
@@ -41,7 +42,7 @@ def factor_from_score(observed: ObservedVariable, direction: Direction) -> Varia
     # Only along a direction of the model: a mixture's weights, for one, cannot move alone.
     drift = along([mean[..., None] for mean in means])
     spread = along([pt.sqrt(pt.sqr(c).sum(-1, keepdims=True)) for c in columns], size=True)
-    return pt.switch(abs(drift) > _SCORE_TOLERANCE * spread, np.nan, along(columns))
+    return pt.switch(abs(drift) > SCORE_TOLERANCE * spread, np.nan, along(columns))
 
 
 def _density(observed: ObservedVariable) -> ScalarDensity:

@@ -173,7 +173,10 @@ class _Paths:
         if lost.size:
             is_near = horizons[lost] < WIDE * self.units[edges[lost]]
             x = block.chart.constrained(points[:, lost, at[lost]])[0]
-            is_wall = ~block.allows(block.chart.place(x).theta) | (is_near & ~block.inside(x))
+            theta, densities = block.chart.place(x).theta, block.likelihood.densities
+            is_wall = ~block.allows(theta) | (is_near & ~block.inside(x))
+            for component, part in zip(densities[::-1], self.target.data.parts[::-1], strict=False):
+                is_wall |= component.is_too_early(theta, part)
             logs[lost[is_wall]] = -np.inf
         return logs
 

@@ -12,7 +12,7 @@ from pytensor.graph.traversal import ancestors
 from pymc_mdl.core.errors import MDLError
 from pymc_mdl.fisher.generic.expectation import ScoreMoments
 from pymc_mdl.fisher.parts import has_custom_part
-from pymc_mdl.likelihood.grouping import Grouping
+from pymc_mdl.likelihood.grouping import Grouping, fingerprint
 from pymc_mdl.likelihood.terms import DensityTerm, Observations
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.draws import sampler
@@ -21,6 +21,8 @@ from pymc_mdl.model.rows import RowGraphs, row_function, whole
 
 NODES = 3000
 """What one quadrature costs, in observations."""
+CHOICE_NODES = 500
+"""The same for choices with times, which are positive and have no components to search."""
 RESOLUTION = 1e-14
 """No density is narrower than this share of its observation."""
 SIMULATED_ROWS = 50
@@ -63,7 +65,8 @@ class DensityComponent:
         integrals = [n for n in nodes if isinstance(getattr(n.op, "core_op", None), ScoreMoments)]
         # Observations that differ only in a location share one.
         is_shared = all(all(x.broadcastable) for node in integrals for x in node.inputs)
-        return NODES * bool(integrals) * (1 if is_shared else self.groups)
+        each = CHOICE_NODES if self.term.choice_times else NODES
+        return each * bool(integrals) * (1 if is_shared else self.groups)
 
     def restricted(self, kept: np.ndarray) -> "DensityComponent":
         if not self.has_information:
@@ -141,11 +144,15 @@ class DensityComponent:
     def fingerprints(self, theta: np.ndarray) -> np.ndarray:
         if not self.has_information:
             return np.zeros((1, theta.shape[1]))
-        group = RowGraphs([(self.term.checked_logp, 0)], self.grouping.shape, self.grouping.leaders)
+        trials = self.term.choice_times
+        # Hashing cannot follow a logp that indexes by the choice, and its arguments say enough.
+        graphs = [(x, 0) for x in (trials and trials.inputs) or [self.term.checked_logp]]
+        group = RowGraphs(graphs, self.grouping.shape, self.grouping.leaders)
         inputs = [self.theta, self.data_input]
         function = row_function(self.description, self.term, inputs, [group], scrambled=True)
-        [logp] = function(theta[:, None], np.broadcast_to(0.5, (*self.data.shape, 1)))
-        return np.broadcast_to(logp[:, 0], (self.groups, theta.shape[1]))
+        hashes = function(theta[:, None], np.broadcast_to(0.5, (*self.data.shape, 1)))
+        prints = fingerprint(np.stack(np.broadcast_arrays(*hashes), 1))
+        return np.broadcast_to(prints, (self.groups, theta.shape[1]))
 
     def pointwise(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         [logp] = self._logp(theta[:, None], data[..., None, :])
@@ -154,6 +161,14 @@ class DensityComponent:
     def headroom(self, theta: np.ndarray, data: np.ndarray) -> float:
         """In nats, before a density is as narrow as the rounding of its own observation."""
         return float(np.min(self._ceiling(data) - self.pointwise(theta, data)))
+
+    def is_too_early(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
+        """Whether a response precedes its non-decision time, so that a zero is no underflow."""
+        if (trials := self.term.choice_times) is None:
+            return np.zeros(theta.shape[1], bool)
+        graph = self.description.once(("early", self.term), trials.is_too_early)
+        function = self.description.compile([self.theta, self.data_input], [graph])
+        return np.broadcast_to(function(theta[:, None], data[..., None, :])[0][0], theta.shape[1:])
 
     def is_plausible(self, theta: np.ndarray, data: np.ndarray) -> np.ndarray:
         """Whether the logp falls away from each observation as a mass of one requires.

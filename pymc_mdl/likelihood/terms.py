@@ -1,6 +1,7 @@
 """Each observed variable's graphs as functions of θ, built once for a model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import and_
@@ -12,12 +13,14 @@ from pymc.ode import DifferentialEquation
 from pytensor.graph.basic import Variable
 from pytensor.graph.traversal import ancestors
 
-from pymc_mdl.core.errors import MDLError, NotRegularError
+from pymc_mdl.core.errors import MDLError, NotRegularError, UnsupportedModelError
+from pymc_mdl.fisher.choice_times import ChoiceTimes, choice_times
 from pymc_mdl.fisher.counts import Cells, cells_of
 from pymc_mdl.fisher.differentiated import behind_constraints, behind_information, behind_score
 from pymc_mdl.fisher.registry import information_factor
 from pymc_mdl.model.coordinates import Coordinates
 from pymc_mdl.model.description import ModelDescription, ObservedVariable, evaluated_data
+from pymc_mdl.model.private import has_own_draws
 from pymc_mdl.model.rows import RowGraphs
 from pymc_mdl.model.slope_check import SlopeCheck
 from pymc_mdl.model.support import region_variables
@@ -247,7 +250,14 @@ class DensityTerm:
         assert self.observed is not None
         if self.observed.is_tied_to_data:
             raise evaluated_data(self.name)
-        return self.observed.rv
+        has_own = has_own_draws(self.observed.rv.owner.op)
+        return self.choice_times.draws() if self.choice_times and not has_own else self.observed.rv
+
+    @cached_property
+    def choice_times(self) -> ChoiceTimes | None:
+        with suppress(UnsupportedModelError), quick_graphs():
+            return choice_times(self.observed, self.graphs.direction) if self.observed else None
+        return None
 
     @cached_property
     def parameter_slopes(self) -> list[Variable]:

@@ -13,6 +13,7 @@ from pymc.logprob.abstract import _icdf, _logccdf, _logcdf
 from pymc.logprob.abstract import _logprob as logp_rule
 
 from pymc_mdl.core import packing
+from pymc_mdl.model.wrappers import is_from
 
 __all__ = ["HurdleRV", "LKJCholeskyCovRV", "logp_rule", "transform_rule"]
 
@@ -27,3 +28,9 @@ DimSymbolicRandomVariable: Any = getattr(core, "DimSymbolicRandomVariable", _Abs
 # A CustomDist, or a distribution defined in a notebook, is known only through these.
 packing.dispatchers += [logp_rule, _logcdf, _logccdf, _icdf, _truncated]
 packing.dispatchers += [_support_point, _change_dist_size, transform_rule]
+
+
+def has_own_draws(op: object) -> bool:
+    """Whether a CustomDist was given ``random=`` or ``dist=``."""
+    name = getattr(getattr(op, "_random_fn", None), "__qualname__", "")
+    return not (name.startswith("default_not_implemented") or is_from("hssm", op))

@@ -33,6 +33,7 @@ from pymc_mdl.model.description import (
 )
 from pymc_mdl.model.marginalised import check_marginalised, is_marginalised
 from pymc_mdl.model.old_pymc import check_release
+from pymc_mdl.model.pairs import as_pairs
 from pymc_mdl.model.potentials import classify_potentials
 from pymc_mdl.model.wrappers import Centring, centring_of, pymc_model
 from pymc_mdl.tensor.batched import evaluate
@@ -164,9 +165,10 @@ class _Reader:
             )
         if isinstance(variable.owner.op, PartialObservedRV):
             return self.read_partly_observed(variable, self.evaluate(source))
-        rv = self.distribution(variable)
+        data = self.evaluate(source)
+        rv = as_pairs(self.distribution(variable), data)
         value = self.stand_in(variable, tuple(1 if n == 1 else None for n in rv.type.shape))
-        self.values[value] = self.evaluate(source).astype(value.dtype)
+        self.values[value] = data.astype(value.dtype)
         dims = self.dims(variable.name, rv.ndim)
         totals = size = None
         node = rv.owner

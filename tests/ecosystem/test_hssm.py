@@ -6,6 +6,8 @@ import pytest
 from scipy import optimize, special, stats
 
 import pymc_mdl as mdl
+from pymc_mdl import errors
+from tests.fisher.test_choice_times import DIFFUSION
 
 pytestmark = pytest.mark.slow
 NAMES = ["v", "a", "z", "t"]
@@ -53,3 +55,13 @@ def test_the_table():
     assert row.log_evidence == pytest.approx(special.logsumexp(weights) - np.log(5000), abs=0.05)
     assert row.elpd_loo == pytest.approx(loo(trace).elpd, abs=0.01)
     assert mdl.loo(model.pymc_model, trace, random_seed=0).elpd == pytest.approx(row.elpd_loo)
+
+
+def test_the_information_without_lapses():
+    hssm, data = pytest.importorskip("hssm"), trials(20)
+    point = {"v": 1, "a": 0.75, "z": 0.45, "t": 0.2}
+    found = mdl.fisher_information(hssm.HSSM(data, p_outlier=None), point).loc[NAMES, NAMES]
+    half = np.array([1, 0.5, 1, 1])
+    np.testing.assert_allclose(found * np.outer(half, half) / 20, DIFFUSION, atol=1e-3)
+    with pytest.raises(errors.UnsupportedModelError, match="p_outlier=None"):
+        mdl.fisher_information(hssm.HSSM(data), point)

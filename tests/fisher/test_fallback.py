@@ -176,7 +176,9 @@ UNSUPPORTED = {
     "summed": lambda t: custom(logp=lambda y, t: -((y - t) ** 2).sum())("y", [1, 2], t=t),
     "centred": lambda t: custom(logp=lambda y, t: -t * (y - y.mean()) ** 2)("y", [1, 2], t=t),
     "no logp": lambda t: custom(random=lambda t, rng, size: rng.normal(t, size=size))("y", 1, t=t),
-    "vector": lambda t: pm.DirichletMultinomial("y", 3, t * np.ones(2), observed=[1, 2]),
+    "matrix": lambda t: pm.MatrixNormal(
+        "y", t * np.eye(2), np.eye(2), colcov=np.eye(2), observed=np.eye(2)
+    ),
     "GARCH": lambda t: pm.GARCH11("y", t, 0.1, 0.1, 1.0, observed=[1.0, 2, 3]),
 }
 

@@ -19,6 +19,7 @@ from pymc_mdl.tensor.batched.performed import Kernel, unchecked
 from pymc_mdl.tensor.batched.rules import kernel_for
 from pymc_mdl.tensor.tangents import Direction, or_zero, substitute
 
+SCORE_TOLERANCE = 1e-4
 _POINTS_AT_ONCE = 1024
 _VALUES_AT_ONCE = 2**14
 
@@ -54,7 +55,7 @@ class _Staged:
         values = np.empty((self.size, *offsets.shape))
         step = max(_VALUES_AT_ONCE // len(offsets), 1)
         for block in (slice(start, start + step) for start in range(0, len(point), step)):
-            own = [x if x.size == 1 else x.take(point[block], axis=-1) for x in shared]
+            own = [x if x.shape[-1] == 1 else x.take(point[block], axis=-1) for x in shared]
             results = self.finish(anchor[None, block], offsets[:, block], *own)
             for row, result in zip(values, results, strict=True):
                 row[:, block] = result
@@ -101,32 +102,38 @@ class ScoreMoments(Op):
 
     def evaluate(self, *parameters: np.ndarray) -> list[np.ndarray]:
         """The outputs, with the parameters' broadcast shape as their last axes."""
-        arrays = np.array(np.broadcast_arrays(*parameters), dtype=float)
-        flat = np.ascontiguousarray(arrays.reshape(len(arrays), -1).T)
-        _, first, which = np.unique(
-            flat.view(f"V{8 * len(arrays)}").ravel(), return_index=True, return_inverse=True
-        )
-        blocks = np.array_split(flat[first].T, max(len(first) // _POINTS_AT_ONCE, 1), axis=1)
+        points, which = distinct_points(parameters)
+        blocks = np.array_split(points, max(points.shape[1] // _POINTS_AT_ONCE, 1), axis=1)
         with np.errstate(all="ignore"):
             moments = np.concatenate([self._moments(block) for block in blocks], axis=-1)
             outputs = [*_lower_factor(moments[1:, 1:]), *moments[0, 1:]]
-        return [x[..., which].reshape(x.shape[:-1] + arrays.shape[1:]) for x in outputs]
+        return [x[..., which] for x in outputs]
 
     def _moments(self, points: np.ndarray) -> np.ndarray:
         """On the first support that holds a mass of one."""
         moments = np.full((self.size + 1, self.size + 1, points.shape[1]), np.nan)
         for support in self.supports:
             if (pending := np.isnan(moments[0, 0])).any():
-                moments[..., pending] = self._moments_on(support, points[:, pending])
+                moments[..., pending] = score_moments(self.integrand(support, points[:, pending]))
         return moments
 
-    def _moments_on(self, support: Outcomes, points: np.ndarray) -> np.ndarray:
+    def integrand(self, support: Outcomes, points: np.ndarray) -> Integrand:
         points = np.ascontiguousarray(points)
         marks = np.vstack([np.resize(x, points.shape[1]) for x in self.landmarks(*points[:, None])])
         components = [staged.at(points) for staged in self.components]
         anchors, atoms = np.split(marks.astype(float), [self.anchor_count])
         scores = self.scores.at(points)
-        return score_moments(Integrand(scores, components, self.size + 1, anchors, atoms, support))
+        return Integrand(scores, components, self.size + 1, anchors, atoms, support)
+
+
+def distinct_points(parameters: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """As (parameter, point), and which of them each entry of the broadcast parameters is."""
+    arrays = np.array(np.broadcast_arrays(*parameters), dtype=float)
+    flat = np.ascontiguousarray(arrays.reshape(len(arrays), -1).T)
+    _, first, which = np.unique(
+        flat.view(f"V{8 * len(arrays)}").ravel(), return_index=True, return_inverse=True
+    )
+    return flat[first].T, which.reshape(arrays.shape[1:])
 
 
 def _lower_factor(matrices: np.ndarray) -> np.ndarray:

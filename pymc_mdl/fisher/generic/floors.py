@@ -11,6 +11,7 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.traversal import toposort
 
 _HIGHEST_FLOOR = 1e-8
+FLOORING = ps.Add | ps.Maximum | ps.Clip | ps.Switch
 
 
 def without_floors(logp: Variable, y: Variable) -> Variable:
@@ -19,16 +20,16 @@ def without_floors(logp: Variable, y: Variable) -> Variable:
         if any(x in new for x in node.inputs):
             op = getattr(node.op, "scalar_op", None)
             inputs = [new.get(x, x) for x in node.inputs]
-            if isinstance(op, ps.Add | ps.Maximum | ps.Clip | ps.Switch):
-                inputs = [_lowered(x, may_be_log=not isinstance(op, ps.Add)) for x in inputs]
+            if isinstance(op, FLOORING):
+                inputs = [without_floor(x, op) for x in inputs]
             new.update(zip(node.outputs, node.op(*inputs, return_list=True), strict=True))
     return new.get(logp, logp)
 
 
-def _lowered(operand: Variable, may_be_log: bool) -> Variable:
-    if isinstance(operand, Constant):
+def without_floor(operand: Variable, op: object) -> Variable:
+    if isinstance(operand, Constant) and not operand.ndim:
         if 0 < operand.data <= _HIGHEST_FLOOR:
             return pt.constant(np.float64(0))
-        if may_be_log and operand.data <= np.log(_HIGHEST_FLOOR):
+        if not isinstance(op, ps.Add) and operand.data <= np.log(_HIGHEST_FLOOR):
             return pt.constant(-np.inf)
     return operand

@@ -53,16 +53,22 @@ class Integrand:
         return self.roots(sides.point, sides.anchor, sides.sign * distances, np.log(distances))
 
 
-def score_moments(integrand: Integrand) -> np.ndarray:
-    """E[v vᵀ] for v = (1, scores), of shape (size, size, point). NaN where it cannot be trusted."""
+def marked_sides(integrand: Integrand) -> tuple[np.ndarray, Sides]:
+    """The distinct anchors, and their sides that lie in the support."""
     count = integrand.anchors.shape[1]
     discrete, lower, upper = integrand.support
     anchors = np.vstack([integrand.anchors, np.full((2, count), [[lower], [upper]])])
     anchors = _distinct(np.clip(np.floor(anchors) if discrete else anchors, lower, upper))
     anchors[0] = np.nan_to_num(anchors[0])
-    atoms = anchors if discrete else _distinct(integrand.atoms)
     sides = layout.sides_of(anchors, discrete)
-    sides = sides[sides.anchor != np.where(sides.sign < 0, lower, upper)]
+    return anchors, sides[sides.anchor != np.where(sides.sign < 0, lower, upper)]
+
+
+def score_moments(integrand: Integrand) -> np.ndarray:
+    """E[v vᵀ] for v = (1, scores), of shape (size, size, point). NaN where it cannot be trusted."""
+    anchors, sides = marked_sides(integrand)
+    count, discrete = anchors.shape[1], sides.discrete
+    atoms = anchors if discrete else _distinct(integrand.atoms)
     at_atoms = integrand.roots(
         np.tile(np.arange(count), len(atoms)), atoms.ravel(), np.zeros((1, atoms.size)), np.zeros(1)
     ).reshape(integrand.size, *atoms.shape)
@@ -72,7 +78,7 @@ def score_moments(integrand: Integrand) -> np.ndarray:
     pending = np.ones(count, dtype=bool)
     # A density that underflows away from its peak can slip between the coarse grid's points.
     for grid in (layout.COARSE_GRID, layout.FINE_GRID):
-        spread = _between_anchors(integrand, sides[pending[sides.point]], count, grid)
+        spread = between_anchors(integrand, sides[pending[sides.point]], grid)
         # A formula may also single out a value that holds no mass, as in 0 × log 0.
         real = spread[0, 0] + at_atoms[0] ** 2 < 1 + MASS_TOLERANCE
         masses = np.where(real | discrete, at_atoms, 0.0)
@@ -98,9 +104,11 @@ def _by_point(point: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     return np.array(sums, dtype=float).reshape(*values.shape[:-1], count)
 
 
-def _between_anchors(
-    integrand: Integrand, sides: Sides, count: int, grid: np.ndarray
+def between_anchors(
+    integrand: Integrand, sides: Sides, grid: np.ndarray, kept: list[Panels] | None = None
 ) -> np.ndarray:
+    """The moments without any atoms. The panels that they come from are added to `kept`."""
+    count = integrand.anchors.shape[1]
     total = np.zeros((integrand.size, integrand.size, count))
     if not len(sides.point):
         return total
@@ -117,6 +125,8 @@ def _between_anchors(
         sizes = np.einsum("iip->ip", total) + _by_point(point, np.einsum("iip->ip", sums), count)
         rough = (errors > _PANEL_TOLERANCE * abs(sizes[:, point])).any(0)
         total += _by_point(point[~rough], sums[..., ~rough], count)
+        if kept is not None:
+            kept.append(panels[~rough])
         used += np.bincount(point, minlength=count)
         hopeless = (used > _MOST_PANELS) | (sizes[0] > 1e3)
         total[..., point[rough & hopeless[point]]] = np.nan
