@@ -13,6 +13,7 @@ from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import behind_information, check_history
 from pymc_mdl.likelihood.likelihood import Likelihood, observations_in
+from pymc_mdl.likelihood.marginal.graphs import not_integrated
 from pymc_mdl.likelihood.sequential import Sequential
 from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.likelihood.terms import Observations
@@ -40,6 +41,8 @@ class Candidate:
             structure = contest.analysis(entrant).structure
             if structure.has_potential:
                 raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
+            if structure.description.integrated:
+                raise not_integrated(structure.description, "recovery does not simulate groups.")
             doubts = check_history(entrant.description, "Model recovery", entrant.task)
         return cls(entrant, structure, Likelihood.read(entrant.description), doubts)
 

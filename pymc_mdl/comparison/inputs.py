@@ -13,6 +13,7 @@ from pymc_mdl.core.seeds import RandomSeed, child_seed, root_seed
 from pymc_mdl.criteria.contest import Effort, Entrant
 from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.model.bounds import checked_bounds
+from pymc_mdl.model.latent import latent_names
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.model.wrappers import pymc_model
 
@@ -88,6 +89,18 @@ def _for_each_model(
     return by_model(keyword, given, owned)
 
 
+def _latent_by_model(given: Any, free: Mapping[str, Collection[str]]) -> dict[str, Any]:
+    """A dict by model name; or one list for all, of which each model takes the names it has."""
+    if given is None or isinstance(given, Mapping):
+        return by_model("latent", given, free)
+    names = dict.fromkeys(latent_names(given))
+    return {
+        model: list(own)
+        for model, own in _for_each_model("latent", names, free).items()
+        if own is not None
+    }
+
+
 def check_models(models: Any) -> None:
     if not isinstance(models, Mapping) or not models or hasattr(models, "free_RVs"):
         raise ArgumentError(
@@ -102,6 +115,7 @@ def read_entrants(
     task: Any,
     random_seed: RandomSeed,
     only: Collection[str] | None = None,
+    latent: Any = None,
 ) -> list[Entrant]:
     """`only` names the models to read. The keywords are checked against all of them."""
     check_models(models)
@@ -116,10 +130,11 @@ def read_entrants(
     tasks = (
         by_model("task", task, models) if isinstance(task, Mapping) else dict.fromkeys(models, task)
     )
+    latent = _latent_by_model(latent, free)
     entrants = []
     for name in models if only is None else only:
         with naming(name):
-            description = read_model(models[name], potentials.get(name))
+            description = read_model(models[name], potentials.get(name), latent.get(name))
             checked_bounds(description, bounds.get(name))
             alike = [inner[other] for other in tasks if tasks[other] is tasks.get(name)]
             shared = [x.name for model in alike for x in model.data_vars]

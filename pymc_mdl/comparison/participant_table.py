@@ -221,7 +221,9 @@ def joined_table(
             for field, by_row in attrs.items():
                 by_row.append(own.attrs[field][name])
     units = {own.attrs.get("loo_unit") for own in tables.values()}
-    attrs["loo_unit"] = next((unit for unit in ("trial", "observation") if unit in units), None)
+    attrs["loo_unit"] = next(
+        (unit for unit in ("group", "trial", "observation") if unit in units), None
+    )
     attrs["notes"] = list({x for own in tables.values() for x in own.attrs.get("unchecked", ())})
     levels = [pd.Index(level, tupleize_cols=False) for level in map(list, zip(*keys, strict=True))]
     index = pd.MultiIndex.from_arrays(levels, names=["participant", "model"])

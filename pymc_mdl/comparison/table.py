@@ -38,6 +38,7 @@ def compare(
     rank_by: str = "auto",
     loo_unit: str = "auto",
     potentials: Mapping[str, Any] | None = None,
+    latent: Collection[str] | Mapping[str, Collection[str]] | None = None,
     task: Task | Mapping[str, Task] | None = None,
     tol: float | None = None,
     random_seed: RandomSeed = None,
@@ -60,12 +61,14 @@ def compare(
         "fractional" only if neither NML nor FIA is sound for every model.
     bounds, potentials : dict, optional
         By model name, each as in `jeffreys_volume`; or one such dict for all models.
+    latent : list of str or dict, optional
+        As in `mle`, for all models or by model name.
     task : callable or dict, optional
         As in `nml`, for all models or by model name.
     rank_by : str
         A criterion, or "auto" for the first of NML, FIA, fractional, evidence and LOO that is
         sound for all.
-    loo_unit : {"auto", "observation", "trial"}
+    loo_unit : {"auto", "observation", "trial", "group"}
         What LOO leaves out. "auto" is one observation unless that fails and trials can be used.
     tol : float, optional
         The standard error for description lengths to reach, instead of 0.01 nats (NML: 0.03).
@@ -80,7 +83,7 @@ def compare(
     """
     settings = Settings.checked(criteria, tol, progressbar, cores)
     check_ranking(settings, rank_by, loo_unit)
-    entrants = read_entrants(models, bounds, potentials, task, random_seed)
+    entrants = read_entrants(models, bounds, potentials, task, random_seed, latent=latent)
     traces = by_model("traces", traces, models)
     return tabulate(Contest(entrants, settings.effort, traces, loo_unit), settings, rank_by)
 

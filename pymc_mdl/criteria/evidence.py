@@ -1,7 +1,7 @@
 """The evidence, ln ∫ p(y | θ) p(θ) dθ, with the prior normalised to one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.numerics.bridge.sampling import Bridge, bridge
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains
+from pymc_mdl.posterior.population import Population
 from pymc_mdl.posterior.prior_mass import check_prior, prior_mass
 from pymc_mdl.posterior.trace import Posterior, posterior_for
 
@@ -120,11 +121,17 @@ def estimate_evidence(
     with progress("Evidence", None, progressbar):
         values = density.split(posterior.values)
         mass = prior_mass(density.description, values, tol / 2**0.5, generator(seed, "prior"))
-        draws = labelling.density.unconstrain(labelling.values)
+        # Labellings and modes are those of the joint posterior, which is then the one bridged.
+        is_single = labelling.orbit is None and modes.mixture is None
+        if is_single and isinstance(population := posterior.population, Population):
+            target, inner_error = population.target(), population.error
+            draws = population.prior.unconstrain(population.values)
+        else:
+            target, inner_error = replace(labelling.target(), modes=modes.mixture), 0.0
+            draws = labelling.density.unconstrain(labelling.values)
         draws = draws.reshape(posterior.chains, -1, draws.shape[1])
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
-        target = replace(labelling.target(), modes=modes.mixture)
-        joint = bridge(target, draws, rest, generator(seed, "bridge"))
+        joint = bridge(target, draws, max(rest, inner_error), generator(seed, "bridge"))
     problems = (*labelling.problems, *posterior.problems, *_bridge_problems(joint, health))
     diagnostics = EvidenceDiagnostics(
         log_prior_mass=float(mass.log_mass),
@@ -141,7 +148,9 @@ def estimate_evidence(
         source=posterior.source,
     )
     value = joint.log_integral - mass.log_mass
-    return Evidence(float(value), math.hypot(joint.se, mass.se, modes.missed), diagnostics)
+    return Evidence(
+        float(value), math.hypot(joint.se, mass.se, modes.missed, inner_error), diagnostics
+    )
 
 
 def evidence(
@@ -149,6 +158,7 @@ def evidence(
     trace: Any = None,
     *,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     tol: float = DEFAULT_TOL,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -166,6 +176,8 @@ def evidence(
         The model's posterior draws. Without it the model is sampled.
     potentials : dict, optional
         Whether each Potential is part of the "prior" or of the "likelihood".
+    latent : list of str, optional
+        As in `mle`.
     tol : float
         The standard error to aim for, in nats. Work is capped, so check ``se``.
     random_seed, progressbar, cores
@@ -193,7 +205,7 @@ def evidence(
     check_tol(tol)
     check_cores(cores)
     seed = root_seed(random_seed)
-    description = read_model(model, potentials, needs_likelihood=False)
+    description = read_model(model, potentials, latent, needs_likelihood=False)
     check_prior(description)
     posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
     return warn_if_unsound(estimate_evidence(posterior, seed, progressbar, tol))

@@ -3,7 +3,7 @@
 FIA = −ln L(θ̂) + (k/2) ln(N / 2π) + ln ∫ sqrt(det(I / N)) dθ
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,7 @@ def fia(
     tol: float = DEFAULT_TOL,
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     task: Task | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -94,7 +95,7 @@ def fia(
     check_tol(tol)
     check_cores(cores)
     with progress("FIA", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed, task)
+        analysis = Analysis.of(model, bounds, potentials, random_seed, task, latent=latent)
         return warn_if_unsound(estimate_fia(analysis, tol, cores))
 
 

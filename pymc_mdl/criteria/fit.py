@@ -6,7 +6,7 @@ BIC = −2 ln L(θ̂) + k ln N
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from pymc_mdl.core.penalties import aic, bic
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.likelihood.marginal.likelihood import MarginalLikelihood
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.model.description import NO_DATA
 
@@ -54,6 +55,7 @@ def mle(
     *,
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -70,6 +72,9 @@ def mle(
         ``{"parameter": (low, high)}`` narrows the region.
     potentials : dict, optional
         ``{"name": "prior"}`` or ``"likelihood"`` for each Potential that is not a constraint.
+    latent : list of str, optional
+        The variables to integrate out. By default they are read from the model's structure, and
+        ``()`` makes every variable a parameter.
     random_seed, progressbar, cores
         As in PyMC. One fit is too short for a bar or a second core.
 
@@ -79,7 +84,7 @@ def mle(
     {'p': 0.2}
     """
     check_cores(cores)
-    analysis = Analysis.of(model, bounds, potentials, random_seed)
+    analysis = Analysis.of(model, bounds, potentials, random_seed, latent=latent)
     if not analysis.has_data:
         raise DataError(NO_DATA)
     return warn_if_unsound(estimate_fit(analysis))
@@ -105,14 +110,12 @@ def estimate_fit(analysis: Analysis) -> Fit:
         "The fit was still improving when it stopped, so the maximum may be higher. Narrow the "
         "region with bounds=, or rescale the parameters."
     )
-    return Fit(
-        log_likelihood,
-        point,
-        structure.k,
-        structure.sample_size,
-        {"converged": converged, "on_boundary": tuple(on_boundary)},
-        () if converged else (unfinished,),
-    )
+    diagnostics = {"converged": converged, "on_boundary": tuple(on_boundary)}
+    notes: tuple[str, ...] = () if converged else (unfinished,)
+    if isinstance(structure.likelihood, MarginalLikelihood):
+        diagnostics["integration_error"] = sum(fit.error for fit in analysis.fits)
+        notes += (structure.likelihood.integrand.note,)
+    return Fit(log_likelihood, point, structure.k, structure.sample_size, diagnostics, notes)
 
 
 def aic_penalty(entrant: Entrant, contest: Contest) -> Estimate:

@@ -5,7 +5,7 @@ fractional = −ln ∫ L(θ) J(θ) dθ + ln ∫ L(θ)^b J(θ) dθ, with J = sqrt
 A fraction b of the data turns Jeffreys' prior into a proper one, and the code describes the rest.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -85,6 +85,7 @@ def fractional(
     tol: float = DEFAULT_TOL,
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -113,7 +114,7 @@ def fractional(
     if fraction is not None and not (isinstance(fraction, Real) and 0 < fraction < 1):
         raise ArgumentError(f"fraction={fraction!r} is not valid. Pass a number between 0 and 1.")
     with progress("Fractional code", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed)
+        analysis = Analysis.of(model, bounds, potentials, random_seed, latent=latent)
         own = own_fraction(analysis)
         if fraction is None and own >= 1:
             raise NotRegularError(f"{_too_few(analysis.structure)} none to describe. {_MORE}")

@@ -5,7 +5,7 @@ complexity = (k/2) ln(N / 2π) + ln V
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -69,6 +69,7 @@ def jeffreys_volume(
     tol: float = DEFAULT_TOL,
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -85,6 +86,8 @@ def jeffreys_volume(
         ``{"parameter": (low, high)}`` narrows the region.
     potentials : dict, optional
         ``{"name": "prior"}`` or ``"likelihood"`` for each Potential that is not a constraint.
+    latent : list of str, optional
+        As in `mle`.
     random_seed, progressbar, cores
         As in PyMC. The result does not depend on `cores`.
 
@@ -96,7 +99,7 @@ def jeffreys_volume(
     check_tol(tol)
     check_cores(cores)
     with progress("Jeffreys volume", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed)
+        analysis = Analysis.of(model, bounds, potentials, random_seed, latent=latent)
         return warn_if_unsound(estimate_volume(analysis, tol, cores))
 
 

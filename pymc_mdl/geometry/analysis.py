@@ -12,6 +12,7 @@ from pymc_mdl.core.errors import DataError, MDLError, NoPointFitError, Numerical
 from pymc_mdl.core.seeds import RandomSeed, generator, root_seed
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.fitter import Fitter
+from pymc_mdl.geometry.marginal import refined
 from pymc_mdl.geometry.refusals import REMEDY
 from pymc_mdl.geometry.structure import Structure, structure_of
 from pymc_mdl.geometry.unbounded import can_collapse, has_no_maximum
@@ -34,6 +35,8 @@ class BlockFit:
     theta: np.ndarray
     log_likelihood: float
     converged: bool
+    error: float = 0.0
+    """What integrating out latent variables may add to `log_likelihood`."""
 
 
 class Analysis:
@@ -56,8 +59,9 @@ class Analysis:
         potentials: Any,
         seed: RandomSeed,
         task: Task | None = None,
+        latent: Any = None,
     ) -> "Analysis":
-        root, description = root_seed(seed), read_model(model, potentials)
+        root, description = root_seed(seed), read_model(model, potentials, latent)
         return cls(structure_of(description, bounds, Experiment.read(description, task)), root)
 
     @staticmethod
@@ -125,6 +129,8 @@ def _checked(
         )
     if has_no_maximum(block, data, x):
         raise NoPointFitError(UNBOUNDED)
-    return BlockFit(
-        x, block.place(x[:, None]).theta[:, 0], float(value + constant[0]), bool(converged)
-    )
+    error = 0.0
+    if block.description.integrated:
+        x, value, error = refined(block, data, x)
+    theta = block.place(x[:, None]).theta[:, 0]
+    return BlockFit(x, theta, float(value + constant[0]), bool(converged), error)

@@ -88,6 +88,10 @@ class Fitter:
         pool = np.hstack([self.pool, block.scattered(min(self.pool.shape[1], 256), rng)])
         return Fitter(block, pool).fit(data, starts, 1e-10, first, rng)
 
+    def climbed(self, data: Data, x: np.ndarray) -> np.ndarray:
+        """The local maximum of one data set from one point."""
+        return self._climb(data, x[:, None, None], 1e-6).x[:, 0, 0]
+
     def from_starts(self, data: Data, starts: range, tolerance: float) -> Maxima:
         """The local maxima from some of each data set's starts, as (..., data set, start)."""
         return self._climb(data, self._starts(data, self.pool, starts.stop)[..., starts], tolerance)
@@ -143,7 +147,7 @@ class Fitter:
     def walls(self) -> Walls | None:
         # Without information the support usually moves with θ, and the maximum sits on its edge.
         is_plain = not self.block.outside.size and self.likelihood.missing_information is None
-        return None if is_plain else Walls(self.block)
+        return None if is_plain or self.block.description.integrated else Walls(self.block)
 
     @cached_property
     def is_collinear(self) -> bool:

@@ -7,7 +7,6 @@ from pymc_mdl.core.errors import NoPointFitError, TooLargeError
 from pymc_mdl.likelihood.likelihood import Likelihood
 from pymc_mdl.model.coordinates import Coordinates, check_are_parameters
 from pymc_mdl.model.description import ModelDescription
-from pymc_mdl.model.pooling import pooled_by_prior
 from pymc_mdl.model.support import region_variables
 from pymc_mdl.numerics.chart import Chart
 from pymc_mdl.numerics.optimise.jumps import has_jump
@@ -19,15 +18,14 @@ REMEDY = instead("evidence", "LOO")
 def hierarchical(cause: str, effects: str) -> NoPointFitError:
     return NoPointFitError(
         f"The model is hierarchical: {cause} the random effects {effects!r}. Counting them as free "
-        f"parameters would ignore the pooling. {REMEDY}"
+        f"parameters would ignore the pooling. Name them all in latent= to integrate them out. "
+        f"{REMEDY}"
     )
 
 
 def check_variables(description: ModelDescription) -> None:
     variables = region_variables(description)
     check_are_parameters(variables, NoPointFitError)
-    if pooled := pooled_by_prior(description):
-        raise hierarchical(f"{pooled[0]!r} sets the prior of", pooled[1])
     size = sum(variable.size for variable in variables)
     if size > MAX_PARAMETERS:
         raise TooLargeError(

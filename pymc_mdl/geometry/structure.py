@@ -14,16 +14,19 @@ from pymc_mdl.core.errors import MDLError, TooLargeError
 from pymc_mdl.core.memo import Memo
 from pymc_mdl.geometry.block import Block, Domain
 from pymc_mdl.geometry.effects import scaled_effects
+from pymc_mdl.geometry.marginal import marginal_block, marginal_likelihood
 from pymc_mdl.geometry.refusals import check_continuity, check_variables, hierarchical
 from pymc_mdl.geometry.survey import survey
 from pymc_mdl.likelihood.count_component import CountComponent
 from pymc_mdl.likelihood.likelihood import Likelihood
+from pymc_mdl.likelihood.marginal.graphs import check_integrable, not_integrated
 from pymc_mdl.likelihood.sequential import under_task
 from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.likelihood.terms import ModelGraphs
 from pymc_mdl.model.bounds import Bounds, checked_bounds
 from pymc_mdl.model.coordinates import Coordinates
 from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.model.latent import marginal_model
 from pymc_mdl.model.new_data import check_shapes
 from pymc_mdl.model.observations import observations_of
 from pymc_mdl.model.prior_range import rough_quantiles
@@ -101,6 +104,9 @@ class Structure:
         return total
 
     def _counted(self, by_value: bool) -> int:
+        if self.description.integrated:
+            each = observations_of(self.description)
+            return sum(x.sample_size for x in each) if by_value else self.likelihood.trials
         counts = [c for c in self.likelihood.components if isinstance(c, CountComponent)]
         total = sum(component.totals.sum() for component in counts)
         entries = {each.variable.name: each for each in observations_of(self.description)}
@@ -139,9 +145,13 @@ def structure_of(
     description: ModelDescription, bounds: Bounds | None, task: Experiment | None = None
 ) -> Structure:
     user_bounded = bool(checked_bounds(description, bounds))
+    if marginal := marginal_model(description):
+        check_integrable(description := marginal, bounds or ())
     check_variables(description)
     support = read_support(description, ModelGraphs.of(description).coordinates, bounds)
     try:
+        if description.integrated:
+            return _integrate(description, support, user_bounded)
         return _split(description, support, user_bounded, task)
     except (ValueError, IndexError) as error:
         if not isinstance(error, MDLError):
@@ -164,9 +174,7 @@ def _split(
         return Structure(
             description, likelihood, (), likelihood, np.zeros(size), user_bounded, task
         )
-    prior = rough_quantiles(description, coordinates, ~np.isfinite(limits.upper - limits.lower))
-    is_real = np.isinf(support.natural).all(0)
-    whole = Scatter.of(Chart(limits, np.arange(size), np.zeros(size)), prior, is_real)
+    whole = _scatter(description, support)
     x = whole.near_prior(32, np.random.default_rng(0))
     probes = whole.chart.place(x).theta
     reference = probes[:, np.isfinite(probes).all(0).argmax()]
@@ -183,15 +191,42 @@ def _split(
             own = [i for i in indicators if np.isin(i.positions, positions).all()]
             chart = Chart(limits, positions, reference)
             domain = Domain(description, likelihood.restricted(groups), chart, own)
-            block = survey(domain, Scatter.of(chart, prior, is_real))
-            may_pool = block.rank < block.size and not description.potentials_with("likelihood")
-            if may_pool and (found := scaled_effects(block)):
-                raise hierarchical(f"{found[0]!r} scales", found[1])
+            block = survey(domain, Scatter.of(chart, whole.prior, whole.is_real))
+            _check_unpooled(block)
             blocks.append(block)
     constant = likelihood.restricted(~pattern.any(1))
     return Structure(
         description, likelihood, tuple(blocks), constant, reference, user_bounded, task
     )
+
+
+def _integrate(description: ModelDescription, support: Support, user_bounded: bool) -> Structure:
+    """The population's parameters are one block."""
+    if not len(support.limits.lower):
+        raise not_integrated(description, "no parameter is left to fit.")
+    whole = _scatter(description, support)
+    probes = whole.chart.place(whole.near_prior(32, np.random.default_rng(0))).theta
+    likelihood = marginal_likelihood(description, probes)
+    indicators = [i for i in support.indicators if i.stated or _excludes_any(i, whole)]
+    block = marginal_block(Domain(description, likelihood, whole.chart, indicators), whole)
+    _check_unpooled(block)
+    reference = block.place(block.typical[:, :1]).theta[:, 0]
+    return Structure(description, likelihood, (block,), Likelihood([]), reference, user_bounded)
+
+
+def _scatter(description: ModelDescription, support: Support) -> Scatter:
+    coordinates, limits = ModelGraphs.of(description).coordinates, support.limits
+    prior = rough_quantiles(description, coordinates, ~np.isfinite(limits.upper - limits.lower))
+    chart = Chart(limits, np.arange(len(limits.lower)), np.zeros(len(limits.lower)))
+    return Scatter.of(chart, prior, np.isinf(support.natural).all(0))
+
+
+def _check_unpooled(block: Block) -> None:
+    """Refuse the effects that were not found to be latent, such as separate scalars."""
+    description = block.description
+    may_pool = description.latent is None and not description.potentials_with("likelihood")
+    if may_pool and block.rank < block.size and (found := scaled_effects(block)):
+        raise hierarchical(f"{found[0]!r} scales", found[1])
 
 
 def _connected(links: np.ndarray) -> Iterator[np.ndarray]:

@@ -174,6 +174,10 @@ class ModelDescription:
     centring: Centring
     replaced: frozenset[str] = frozenset()
     """The observed variables whose data were swapped in after the model was read."""
+    latent: tuple[str, ...] | None = None
+    """The variables that the user declared latent, in place of those that the graph shows."""
+    integrated: tuple[FreeVariable, ...] = ()
+    """The variables that are integrated out, if this is the marginal model."""
     cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @property
@@ -192,7 +196,9 @@ class ModelDescription:
     @property
     def in_likelihood(self) -> list[FreeVariable]:
         graphs = [graph for observed in self.observed for graph in (observed.rv, observed.joined)]
-        return self.depended_on(graphs + [p.value for p in self.potentials_with("likelihood")])
+        graphs += [p.value for p in self.potentials_with("likelihood")]
+        graphs += [variable.rv for variable in self.integrated]
+        return [v for v in self.depended_on(graphs) if v not in self.integrated]
 
     def once[T](self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something symbolic once for the model, whatever data it is later given."""

@@ -58,6 +58,14 @@ class ObservedEntries:
         return int(seen.sum())
 
     @property
+    def sample_size(self) -> int:
+        """Trials, or else scalar values."""
+        if self.trials is None:
+            return self.scalar_count
+        trials = self.trials * self.seen
+        return int((trials[..., 0] if self.has_categories else trials).sum())
+
+    @property
     def has_categories(self) -> bool:
         return isinstance(self._op, CATEGORY_COUNTS)
 

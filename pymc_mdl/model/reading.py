@@ -1,6 +1,6 @@
 """Reads a PyMC model into a `ModelDescription`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from pymc_mdl.model.description import (
     ObservedVariable,
     any_values,
 )
+from pymc_mdl.model.latent import with_latent
 from pymc_mdl.model.marginalised import check_marginalised, is_marginalised
 from pymc_mdl.model.old_pymc import check_release
 from pymc_mdl.model.pairs import as_pairs
@@ -51,7 +52,11 @@ def marked_as_design(model: BaseModel) -> BaseModel:
 
 
 def read_model(
-    model: Any, potentials: Mapping[str, str] | None = None, *, needs_likelihood: bool = True
+    model: Any,
+    potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
+    *,
+    needs_likelihood: bool = True,
 ) -> ModelDescription:
     with quick_graphs():
         description = _Reader(pymc_model(model)).describe(potentials, centring_of(model))
@@ -59,7 +64,7 @@ def read_model(
         raise NoLikelihoodError(
             "The model has no likelihood. Give one of its variables data with observed=."
         )
-    return description
+    return with_latent(description, latent)
 
 
 class _Reader:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.core.errors import ArgumentError, DataError, NumericalError
+from pymc_mdl.core.errors import ArgumentError, DataError, MDLError, NumericalError
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.model.density import Density, joint_density
@@ -20,6 +20,7 @@ from pymc_mdl.posterior.bambi_draws import as_sampled
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains, diagnose
 from pymc_mdl.posterior.direct import direct_draws, is_small
 from pymc_mdl.posterior.modes import Modes, check_modes
+from pymc_mdl.posterior.population import Population, population_of
 from pymc_mdl.posterior.relabelling import Labelling, one_labelling
 from pymc_mdl.posterior.sampling import ATTEMPTS, sample
 from pymc_mdl.posterior.trace_checks import (
@@ -53,6 +54,14 @@ class Posterior:
     def problems(self) -> tuple[str, ...]:
         """Why the draws cannot be trusted, each with its remedy."""
         return (*self.modes.problems, *self.health.problems)
+
+    @cached_property
+    def population(self) -> Population | MDLError | None:
+        """The draws without their latent variables, or why those cannot be integrated out."""
+        try:
+            return population_of(self.density, self.values, generator(self.seed, "population"))
+        except MDLError as error:
+            return error
 
     @cached_property
     def efficiency(self) -> float:

@@ -197,7 +197,7 @@ def test_a_cell_that_fails_leaves_the_rest():
         lambda: pm.Binomial("y", 10, pm.Beta("p", pm.HalfNormal("a"), 1, shape=2), observed=[2, 7])
     )
     table = mdl.compare({"pooled": pooled, "free": ref.binomial(10, [2, 7])}, **QUICK)
-    assert table.loc["pooled", ["rank", "k", "log_lik", "fia", "nml", "aic", "bic"]].isna().all()
+    assert table.loc["pooled", ["rank", "nml"]].isna().all() and table.at["pooled", "k"] == 1
     assert "hierarchical" in table.at["pooled", "notes"] and table.at["free", "nml"] > 0
 
 

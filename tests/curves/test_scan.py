@@ -95,14 +95,14 @@ def test_unsound_criterion_warns():
 
 
 def test_criterion_missing_at_every_size():
-    def hierarchical(size):
+    def stepping(size):
         with pm.Model() as model:
-            effects = pm.Normal("effects", pm.Normal("mu"), pm.HalfNormal("tau"), shape=size)
-            pm.Normal("y", effects[np.arange(60) % size], 1, observed=Y)
+            steps = pm.Uniform("steps", 0, 60, shape=size)
+            pm.Normal("y", (steps < np.arange(60)[:, None]).sum(1), 1, observed=Y)
         return model
 
     with pytest.raises(UnsupportedModelError, match="bic could not be computed at any size"):
-        scan(hierarchical, [4, 5])
+        scan(stepping, [4, 5])
 
 
 @pytest.mark.parametrize("search", ["all", "bounded"])

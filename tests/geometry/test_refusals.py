@@ -40,18 +40,30 @@ def gaussian_process():
     return pm.gp.Latent(cov_func=covariance).prior("f", np.arange(6.0)[:, None])[GROUP]
 
 
-NO_POINT_FIT = {
-    "centred": (lambda: pm.Normal("t", pm.Normal("mu"), 1, shape=6)[GROUP], "hierarchical"),
-    "scalars": (separate_scalars, "hierarchical"),
-    "non-centred": (lambda: pm.HalfNormal("tau") * pm.Normal("z", shape=6)[GROUP], "'tau' scales"),
+LATENT = {
+    "centred": (lambda: pm.Normal("t", pm.Normal("mu"), 1, shape=6)[GROUP], 1, "6 groups"),
+    "scalars": (separate_scalars, 1, "6 groups"),
+    "non-centred": (lambda: pm.HalfNormal("tau") * pm.Normal("z", shape=6)[GROUP], 1, "6 groups"),
     "zero sum": (
         lambda: pt.exp(pm.Normal("tau")) * pm.ZeroSumNormal("z", shape=6)[GROUP],
-        "scales",
+        1,
+        "1 group",
     ),
+    "gaussian process": (gaussian_process, 1, "1 group"),
+    "correlated": (correlated_effects, 3, "6 groups"),
+}
+
+
+@pytest.mark.parametrize("name", LATENT)
+def test_effects_are_no_parameters(name):
+    mean, k, groups = LATENT[name]
+    fit = mdl.mle(normal(mean), random_seed=0)
+    assert fit.k == k and groups in fit.notes[0]
+
+
+NO_POINT_FIT = {
     "scaled scalars": (scaled_scalars, "'tau' scales"),
     "scaled people": (lambda: scaled_scalars(["ann", "bo", "cy", "di", "ed", "flo"]), "scales"),
-    "gaussian process": (gaussian_process, "'length' scales"),
-    "correlated": (correlated_effects, "hierarchical"),
     "discrete": (lambda: pm.Bernoulli("flag", 0.5) * pm.Normal("a"), "'flag' is discrete"),
     "change point": (
         lambda: pt.switch(pm.Uniform("t", -2, 2) > X, pm.Normal("a"), 0),

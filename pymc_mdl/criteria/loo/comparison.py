@@ -15,6 +15,7 @@ from pymc_mdl.core.estimate import Estimate
 from pymc_mdl.core.progress import progress
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.loo.elpd import BY_TRIAL
+from pymc_mdl.criteria.loo.groups import leave_out_groups
 from pymc_mdl.criteria.loo.points import check_has_points, first_unit, points_of
 from pymc_mdl.criteria.loo.refits import refitted
 from pymc_mdl.criteria.loo.smoothing import Pointwise, changes_to_trials, leave_out
@@ -51,6 +52,9 @@ def _leave_out_all(
     entries: Entries, unit: str, orders: Orders
 ) -> tuple[dict[str, Pointwise], dict[str, str]]:
     """The results that can be lined up, and why each other model has none."""
+    if unit == "group":
+        by_group, errors = leave_out_groups({n: own[1] for n, own in entries.items()}, orders)
+        return by_group, {name: str(error) for name, error in errors.items()}
     results, failed = {}, {}
     for name, (description, posterior) in entries.items():
         try:

@@ -1,17 +1,19 @@
 """Leave-one-out cross-validation by ArviZ's Pareto smoothing (Vehtari, Gelman and Gabry 2017)."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pymc_mdl.core.errors import MDLWarning, UnsoundEstimateWarning
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.seeds import RandomSeed, root_seed
+from pymc_mdl.criteria.loo.groups import leave_out_groups
 from pymc_mdl.criteria.loo.points import first_unit, points_of
 from pymc_mdl.criteria.loo.refits import refitted
-from pymc_mdl.criteria.loo.smoothing import changes_to_trials, leave_out
+from pymc_mdl.criteria.loo.smoothing import Pointwise, changes_to_trials, leave_out
 from pymc_mdl.model.reading import read_model
-from pymc_mdl.posterior.trace import posterior_for
+from pymc_mdl.model.same_data import check_same_data
+from pymc_mdl.posterior.trace import Posterior, posterior_for
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
@@ -30,12 +32,21 @@ class LooRefitWarning(MDLWarning):
     """Some points were left out by drawing the posterior afresh. The result is sound."""
 
 
+def _by_group(posterior: Posterior) -> Pointwise:
+    orders = check_same_data({"": posterior.density.description})
+    results, errors = leave_out_groups({"": posterior}, orders)
+    if errors:
+        raise errors[""]
+    return results[""]
+
+
 def loo(
     model: Any = None,
     trace: Any = None,
     *,
     loo_unit: str = "auto",
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
     cores: int | None = None,
@@ -48,11 +59,14 @@ def loo(
         By default the model in context.
     trace : DataTree, Dataset or path of a netCDF file, optional
         The model's posterior draws. Without it the model is sampled.
-    loo_unit : {"auto", "observation", "trial"}
+    loo_unit : {"auto", "observation", "trial", "group"}
         What is left out. "trial" is one trial of Binomial or Multinomial counts. "auto" is one
-        observation, unless Pareto smoothing fails there and the data are such counts.
+        observation, unless Pareto smoothing fails there and the data are such counts. "group" is
+        all the data of one participant, whose latent variables are integrated out.
     potentials : dict, optional
         Whether each Potential is part of the "prior" or of the "likelihood".
+    latent : list of str, optional
+        As in `mle`.
     random_seed, progressbar, cores
         As in ``pm.sample``.
 
@@ -74,10 +88,10 @@ def loo(
     unit = first_unit(loo_unit)
     check_cores(cores)
     seed = root_seed(random_seed)
-    description = read_model(model, potentials)
+    description = read_model(model, potentials, latent)
     points = points_of(description, unit)
     posterior = posterior_for(description, trace, seed=seed, progressbar=progressbar, cores=cores)
-    result = leave_out(points, posterior)
+    result = _by_group(posterior) if unit == "group" else leave_out(points, posterior)
     if changes_to_trials(loo_unit, [result]):
         result = leave_out(points_of(description, "trial"), posterior)
         warnings.warn(BY_TRIAL, LooUnitWarning, stacklevel=2)

@@ -18,7 +18,7 @@ from pymc_mdl.model.observations import ObservedEntries, observations_of
 from pymc_mdl.model.same_data import numbered_entries
 from pymc_mdl.tensor.rewriting import quick_graphs
 
-LOO_UNITS = ("auto", "observation", "trial")
+LOO_UNITS = ("auto", "observation", "trial", "group")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Points:
 
 def first_unit(loo_unit: str) -> str:
     check_choice("loo_unit", loo_unit, LOO_UNITS)
-    return "trial" if loo_unit == "trial" else "observation"
+    return "observation" if loo_unit == "auto" else loo_unit
 
 
 def check_has_points(description: ModelDescription) -> None:

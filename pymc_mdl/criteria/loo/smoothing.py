@@ -63,7 +63,7 @@ class Pointwise:
     def trials_would_help(self) -> bool:
         """Whether smoothing failed at a cell of several trials."""
         trials = [(b.observations.trials, b.counts.shape) for b in self.points.blocks]
-        if self.points.unit == "trial":
+        if self.points.unit != "observation":
             return False
         several = [
             np.zeros(shape, bool) if n is None else n.reshape(*shape, -1)[..., 0] > 1
@@ -101,7 +101,7 @@ class Pointwise:
         leading = ["chain", "draw"][: values.ndim - 1]
         group = self.posterior.group
         draws = {} if group is None else {dim: group[dim].values for dim in leading}
-        if others or self.points.unit == "trial" or not first.counts.all():
+        if others or self.points.unit != "observation" or not first.counts.all():
             return xr.DataArray(values, draws, [*leading, self.points.unit])
         variable, shape = first.observations.variable, first.counts.shape
         dims = [dim or f"{variable.name}_dim_{i}" for i, dim in enumerate(variable.dims)]
@@ -185,15 +185,15 @@ def pointwise_function(points: Points, density: Density) -> Callable[..., np.nda
     return at
 
 
-def _log_likelihood(points: Points, posterior: Posterior) -> np.ndarray:
+def log_likelihoods(points: Points, density: Density, values: np.ndarray) -> np.ndarray:
     """(point, draw)."""
     size = len(points.counts)
-    if size * posterior.count > MOST_VALUES:
+    if size * len(values) > MOST_VALUES:
         raise TooLargeError(
-            f"LOO of {size:,} points over {posterior.count:,} draws needs more than "
+            f"LOO of {size:,} points over {len(values):,} draws needs more than "
             f"{MOST_VALUES:,} values in memory. Pass a thinned trace."
         )
-    return pointwise_function(points, posterior.density)(posterior.values)
+    return pointwise_function(points, density)(values)
 
 
 def _smoothed(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, float]:
@@ -218,7 +218,14 @@ def _log_sum(logs: np.ndarray) -> float:
 
 
 def leave_out(points: Points, posterior: Posterior, keep_weights: bool = True) -> Pointwise:
-    table = _log_likelihood(points, posterior)
+    table = log_likelihoods(points, posterior.density, posterior.values)
+    return smoothed(table, points, posterior, keep_weights)
+
+
+def smoothed(
+    table: np.ndarray, points: Points, posterior: Posterior, keep_weights: bool = True
+) -> Pointwise:
+    """From log likelihoods as (point, draw), which are overwritten."""
     elpd, fitted, pareto_k = np.empty((3, len(table)))
     # All points share the draws, so their errors add within each draw.
     influence, counts = np.zeros(posterior.count), points.counts

@@ -4,7 +4,7 @@ NML = −ln L(θ̂) + ln Σ_y max_θ p(y | θ), over every data set y of the sam
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -75,6 +75,7 @@ def nml(
     method: str = "auto",
     bounds: Bounds | None = None,
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     task: Task | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -105,7 +106,7 @@ def nml(
     check_cores(cores)
     check_choice("method", method, ("auto", "sample"))
     with progress("NML", None, progressbar):
-        analysis = Analysis.of(model, bounds, potentials, random_seed, task)
+        analysis = Analysis.of(model, bounds, potentials, random_seed, task, latent=latent)
         return warn_if_unsound(estimate_nml(analysis, tol, cores, method == "auto"))
 
 
@@ -134,6 +135,11 @@ def check_summable(structure: Structure) -> tuple[str, ...]:
 
 
 def _check_discrete(structure: Structure) -> None:
+    if structure.description.integrated:
+        raise NotRegularError(
+            "The model is hierarchical, and NML is not summed over groups. "
+            + instead("FIA", "fractional", "evidence", "LOO")
+        )
     for component in structure.likelihood.densities:
         if component.term.observed is None:
             raise component.term.information

@@ -1,0 +1,1 @@
+"""Many small integrals at once, one for each group at each point."""
