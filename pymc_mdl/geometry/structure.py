@@ -151,7 +151,7 @@ def structure_of(
     support = read_support(description, ModelGraphs.of(description).coordinates, bounds)
     try:
         if description.integrated:
-            return _integrate(description, support, user_bounded)
+            return _integrate(description, support, user_bounded, task)
         return _split(description, support, user_bounded, task)
     except (ValueError, IndexError) as error:
         if not isinstance(error, MDLError):
@@ -200,7 +200,9 @@ def _split(
     )
 
 
-def _integrate(description: ModelDescription, support: Support, user_bounded: bool) -> Structure:
+def _integrate(
+    description: ModelDescription, support: Support, user_bounded: bool, task: Experiment | None
+) -> Structure:
     """The population's parameters are one block."""
     if not len(support.limits.lower):
         raise not_integrated(description, "no parameter is left to fit.")
@@ -211,7 +213,9 @@ def _integrate(description: ModelDescription, support: Support, user_bounded: bo
     block = marginal_block(Domain(description, likelihood, whole.chart, indicators), whole)
     _check_unpooled(block)
     reference = block.place(block.typical[:, :1]).theta[:, 0]
-    return Structure(description, likelihood, (block,), Likelihood([]), reference, user_bounded)
+    return Structure(
+        description, likelihood, (block,), Likelihood([]), reference, user_bounded, task
+    )
 
 
 def _scatter(description: ModelDescription, support: Support) -> Scatter:

@@ -18,8 +18,8 @@ MOST_COST = 6e5
 """Terms at one point. The evidence and LOO each take some thousands of points."""
 STREAMS, PROBES = 16, 4
 """The rule is compared with a finer one at their product of draws."""
-GOAL, LARGEST_ERROR = 0.003, 0.3
-"""In nats."""
+GOAL, RANDOM_GOAL, LARGEST_ERROR = 0.003, 0.03, 0.3
+"""In nats. Random nodes gain far less from a further level than a product rule does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +87,8 @@ def _accurate(
         finer = integrals.finer
         assert finer is not None
         shift, error = _compared(integrals, finer, theta, rng)
-        # Random nodes gain too little from a further level for what it costs.
-        is_last = finer.finer is None or finer.cost > MOST_COST / (1 + 3 * finer.rule.is_random)
-        if error < GOAL or is_last:
+        goal = RANDOM_GOAL if finer.rule.is_random else GOAL
+        if error < goal or finer.finer is None or finer.cost > MOST_COST:
             break
         integrals = finer
     error += max(integrals.overlooked(point[:, None], integrand.data) for point in theta.T[:2])

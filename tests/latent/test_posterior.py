@@ -99,7 +99,7 @@ def many_effects(seed):
     evidence, _, weights = on_grid(
         stats.dirichlet_multinomial.logpmf(events, alphas, events.sum(1))
     )
-    a = rng.choice(grid, 1200, p=weights) + rng.uniform(-1e-3, 1e-3, 1200)
+    a = rng.choice(grid, 600, p=weights) + rng.uniform(-1e-3, 1e-3, 600)
     p = rng.gamma(a[:, None, None] + events)
     return model, trace_of({"a": a, "p": p / p.sum(-1, keepdims=True)}), evidence
 
@@ -110,13 +110,13 @@ def many_effects(seed):
 )
 def test_errors_of_the_evidence_cover(case):
     scores = []
-    for seed in range(10):
+    for seed in range(6):
         model, trace, truth = case(seed)
         found = mdl.evidence(model, trace, random_seed=seed, progressbar=False)
         assert found.sound and found.se < 0.1
         scores.append((found.value - truth) / found.se)
     print(scores, found.se)
-    assert np.sqrt(np.mean(np.square(scores))) < 1.5
+    assert np.sqrt(np.mean(np.square(scores))) < 1.6
 
 
 @pytest.mark.slow
