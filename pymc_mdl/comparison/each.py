@@ -35,6 +35,7 @@ def compare_each(
     rank_by: str = "auto",
     loo_unit: str = "auto",
     potentials: Mapping[str, Any] | None = None,
+    latent: Collection[str] | Mapping[str, Collection[str]] | None = None,
     task: Task | Mapping[str, Task] | None = None,
     tol: float | None = None,
     random_seed: RandomSeed = None,
@@ -75,6 +76,7 @@ def compare_each(
         read_entrants,
         bounds=bounds,
         potentials=potentials,
+        latent=latent,
         task=task,
         random_seed=root_seed(random_seed),
     )

@@ -34,6 +34,7 @@ def recovery(
     parameters: Any = None,
     bounds: Mapping[str, Any] | None = None,
     potentials: Mapping[str, Any] | None = None,
+    latent: Collection[str] | Mapping[str, Collection[str]] | None = None,
     task: Task | Mapping[str, Task] | None = None,
     tol: float | None = None,
     random_seed: RandomSeed = None,
@@ -64,7 +65,12 @@ def recovery(
     """
     check_count("n_datasets", n_datasets)
     settings = Settings.checked(criteria, tol, progressbar, cores)
-    entrants = [*map(with_own_past, read_entrants(models, bounds, potentials, task, random_seed))]
+    entrants = [
+        *map(
+            with_own_past,
+            read_entrants(models, bounds, potentials, task, random_seed, latent=latent),
+        )
+    ]
     shared = isinstance(parameters, str)
     sources = (
         dict.fromkeys(models, parameters) if shared else by_model("parameters", parameters, models)

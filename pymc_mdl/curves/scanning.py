@@ -3,7 +3,7 @@
 import math
 import pickle
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,7 @@ def scan(
     bounds: Bounds | Callable[[int], Bounds | None] | None = None,
     loo_unit: str = "auto",
     potentials: Mapping[str, str] | None = None,
+    latent: Collection[str] | None = None,
     task: Callable[..., Mapping[str, Any]] | None = None,
     random_seed: RandomSeed = None,
     progressbar: bool = True,
@@ -77,7 +78,7 @@ def scan(
         more. It skips sizes for AIC and BIC only: the other penalties are unknown until computed.
     bounds : dict or callable, optional
         ``{"parameter": (low, high)}`` for every size, or a function of the size that returns it.
-    loo_unit, potentials, task, random_seed, progressbar, cores
+    loo_unit, potentials, latent, task, random_seed, progressbar, cores
         As in ``compare``.
 
     Returns
@@ -132,6 +133,7 @@ def scan(
             bounds={name: limit for name, limit in limits.items() if limit} or None,
             loo_unit=loo_unit,
             potentials=potentials,
+            latent=latent,
             task=task,
             random_seed=seed,
             progressbar=progressbar,

@@ -34,6 +34,7 @@ def refitted(result: Pointwise) -> Pointwise:
     most = int(MOST_WORK / (2 * target.width + 3 * size**2 + OVERHEAD)) - 1
     if (
         posterior.problems
+        or result.points.unit == "group"
         or density.discrete.any()
         or density.costly
         or most < max(result.failed.sum(), 1)
