@@ -1,6 +1,7 @@
 """What one variable's prior is like: flat, of unknown mass, with atoms, narrowed or ordered."""
 
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import pytensor.scalar as ps
 import pytensor.tensor as pt
@@ -72,8 +73,17 @@ def has_atoms(variable: FreeVariable) -> bool:
     )
 
 
+_NARROWED: WeakKeyDictionary[FreeVariable, bool] = WeakKeyDictionary()
+
+
 def may_be_narrowed(variable: FreeVariable) -> bool:
     """Whether the transform may reach only a part of what the distribution gives."""
+    if variable not in _NARROWED:
+        _NARROWED[variable] = _may_be_narrowed(variable)
+    return _NARROWED[variable]
+
+
+def _may_be_narrowed(variable: FreeVariable) -> bool:
     default, inputs = variable.default_transform, transform_inputs(variable)
     if isinstance(op_of(variable.rv), LKJCholeskyCovRV):
         # Its transform keeps the standard deviations positive, whatever their own distribution.
