@@ -33,8 +33,10 @@ ATTEMPTS = (Attempt(2000, None, 0.85), Attempt(3000, 2000, 0.95), Attempt(4000, 
 
 
 def draws_a_chain(density: Density) -> int:
-    """LOO's Monte Carlo error gains from more, which cost a tiny model little."""
-    return ATTEMPTS[0].draws * (1 + (density.size <= 4 and density.width <= 100))
+    """LOO's Monte Carlo error gains from more, and its time grows with them and with the data."""
+    if density.width > 2000:
+        return 1000
+    return 4000 if density.size <= 4 and density.width <= 100 else 2000
 
 
 def sample(
