@@ -20,6 +20,7 @@ from pymc_mdl.criteria.description_length import DescriptionLength
 from pymc_mdl.criteria.fit import estimate_fit
 from pymc_mdl.criteria.volume import DEFAULT_TOL, estimate_volume
 from pymc_mdl.geometry.analysis import Analysis
+from pymc_mdl.geometry.marginal_volume import check_has_volume
 from pymc_mdl.geometry.measure import TABLE_WORK, check_regular
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import check_history
@@ -108,6 +109,8 @@ def penalty(entrant: Entrant, contest: Contest) -> Estimate:
 
 def doubt(entrant: Entrant, contest: Contest) -> str | None:
     structure = contest.analysis(entrant).structure
+    if structure.description.integrated:
+        return check_has_volume(structure) or structure.open_ranges
     check_regular(structure)
     _check_task(structure)
     return structure.open_ranges

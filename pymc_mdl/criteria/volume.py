@@ -22,6 +22,7 @@ from pymc_mdl.criteria.precision import add_up
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.consistency import check_information
 from pymc_mdl.geometry.divergence import GROWTH, Piloted, growth_in
+from pymc_mdl.geometry.marginal_volume import check_has_volume, marginal_volume
 from pymc_mdl.geometry.measure import ALONE, MAX_WORK, counted_blocks, fewest_points
 from pymc_mdl.geometry.region import Region, describe_region
 from pymc_mdl.geometry.structure import Structure
@@ -119,17 +120,16 @@ def _integrate_all(
     cores: int | None,
     max_work: float,
 ) -> Volume:
-    counted = counted_blocks(structure, max_work)
-    integrals, variance_left = [], tol**2
-    for index, block in enumerate(counted):
-        share = math.sqrt(max(variance_left, tol**2 / 100) / (len(counted) - index))
-        own_seed = child_seed(seed, "volume", index)
-        integrals.append(_integrate(block, own_seed, share, cores, max_work))
-        variance_left -= integrals[-1].se ** 2
+    doubts: tuple[str, ...] = ()
+    if structure.description.integrated:
+        doubts = tuple(filter(None, [check_has_volume(structure)]))
+        samplers, integrals, copies = *marginal_volume(structure, seed, tol, max_work), 1
+    else:
+        samplers, integrals, copies = _by_block(structure, seed, tol, cores, max_work)
     total = add_up("The volume", integrals, tol, ALONE * (max_work < MAX_WORK))
     k, n = structure.k or 0, structure.trials
-    region = describe_region(structure, math.prod(block.copies for block in counted))
-    samples = [(c.piloted, i.sample) for c, i in zip(counted, integrals, strict=True)]
+    region = describe_region(structure, copies)
+    samples = [(each, i.sample) for each, i in zip(samplers, integrals, strict=True)]
     theta = resample(structure, samples, STORED_DRAWS, generator(seed, "draws"))
     return Volume(
         value=total.value - k / 2 * math.log(max(n, 1)),
@@ -137,11 +137,28 @@ def _integrate_all(
         k=k,
         n=n,
         region=region,
-        sound=not total.problems,
-        notes=total.problems + region.notes,
-        diagnostics={**total.diagnostics, "blocks": len(counted)},
+        sound=not (total.problems or doubts),
+        notes=total.problems + doubts + region.notes,
+        diagnostics={**total.diagnostics, "blocks": len(integrals)},
         draws=_labelled(structure, theta),
     )
+
+
+def _by_block(
+    structure: Structure,
+    seed: np.random.SeedSequence,
+    tol: float,
+    cores: int | None,
+    max_work: float,
+) -> tuple[list, list[Integral], int]:
+    counted = counted_blocks(structure, max_work)
+    integrals, variance_left = [], tol**2
+    for index, block in enumerate(counted):
+        share = math.sqrt(max(variance_left, tol**2 / 100) / (len(counted) - index))
+        own_seed = child_seed(seed, "volume", index)
+        integrals.append(_integrate(block, own_seed, share, cores, max_work))
+        variance_left -= integrals[-1].se ** 2
+    return [c.piloted for c in counted], integrals, math.prod(c.copies for c in counted)
 
 
 def _integrate(

@@ -123,6 +123,9 @@ class Structure:
     @cached_property
     def has_finite_outcomes(self) -> bool:
         """Whether the data are discrete, with an upper limit on every count."""
+        if self.description.integrated:
+            each = observations_of(self.description)
+            return all(x.is_single_trial or x.most_trials is not None for x in each)
         theta = self.reference.copy()
         for block in self.blocks:
             own = block.chart.positions

@@ -62,8 +62,8 @@ class MarginalLikelihood(Likelihood):
     @property
     def missing_information(self) -> MDLError:
         return NotRegularError(
-            "The model is hierarchical, and no description length is computed with latent "
-            "variables integrated out. " + instead("evidence", "LOO")
+            "The model is hierarchical, so its information is only simulated, which serves FIA "
+            "alone. " + instead("FIA", "evidence", "LOO")
         )
 
     @property
