@@ -10,6 +10,7 @@ from pymc_mdl.core.seeds import child_seed
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.fitter import Fitter
+from pymc_mdl.geometry.marginal import refined_each
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import behind_information, check_history
 from pymc_mdl.likelihood.likelihood import Likelihood, observations_in
@@ -41,8 +42,8 @@ class Candidate:
             structure = contest.analysis(entrant).structure
             if structure.has_potential:
                 raise NoLikelihoodError("No data can be simulated from a Potential. Use observed=.")
-            if structure.description.integrated:
-                raise not_integrated(structure.description, "recovery does not simulate groups.")
+            if structure.description.integrated and entrant.task:
+                raise not_integrated(structure.description, "no task is simulated for groups.")
             doubts = check_history(entrant.description, "Model recovery", entrant.task)
         return cls(entrant, structure, Likelihood.read(entrant.description), doubts)
 
@@ -50,6 +51,9 @@ class Candidate:
         """`luck` fixes the task's random numbers, so that every model meets the same rewards."""
         if isinstance(likelihood := self.structure.likelihood, Sequential):
             return likelihood.histories.simulate(theta, rng, luck)
+        if (description := self.structure.description).integrated:
+            drawn = likelihood.simulate(theta, rng).parts
+            return {o.name: x for o, x in zip(description.observed, drawn, strict=True)}
         parts = zip(
             self.simulator.components, self.simulator.simulate(theta, rng).parts, strict=True
         )
@@ -81,6 +85,8 @@ class Candidate:
             data, constant = block.likelihood.summarise(observations)
             fitter = Fitter(block)
             found = fitter.fit(data, fitter.starts_needed(data))
+            if block.description.integrated:
+                found = refined_each(block, data, found)
             total += found.value + constant
             failed |= ~found.converged
         if (fixed := self.structure.constant).components:

@@ -1,10 +1,11 @@
 """The block of a model whose latent variables are integrated out, and the error of its fit."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from pymc_mdl.core.errors import NumericalError, UnsupportedModelError
+from pymc_mdl.core.errors import NoPointFitError, NumericalError, UnsupportedModelError
 from pymc_mdl.fisher.mixtures import has_free_components
 from pymc_mdl.geometry.block import Block, Domain
 from pymc_mdl.geometry.fitter import Fitter
@@ -15,6 +16,7 @@ from pymc_mdl.likelihood.marginal.integrals import Integrals
 from pymc_mdl.likelihood.marginal.integrand import Integrand
 from pymc_mdl.likelihood.marginal.likelihood import MarginalLikelihood
 from pymc_mdl.model.description import ModelDescription
+from pymc_mdl.numerics.optimise.maximise import Maxima
 from pymc_mdl.numerics.scatter import Scatter
 from pymc_mdl.tensor.dependence import may_jump
 
@@ -43,7 +45,7 @@ def _check_bounded(description: ModelDescription) -> None:
     indicators = {variable for variable in description.integrated if variable.discrete}
     for observed in (o for o in description.observed if not o.discrete):
         node = observed.rv.owner
-        is_located = node.op.name in ("normal", "t", "studentt", "laplace", "logistic", "lognormal")
+        is_located = getattr(node.op, "name", "") in ("normal", "studentt", "laplace", "lognormal")
         shapes = node.op.dist_params(node)[-1:] if is_located else [observed.rv]
         if has_free_components(description, observed) or not indicators.isdisjoint(
             description.depended_on(shapes)
@@ -92,6 +94,15 @@ def refined(block: Block, data: Data, x: np.ndarray) -> tuple[np.ndarray, float,
         reason = f"the largest likelihood is known only to {error:.2g} nats, or has no maximum."
         raise not_integrated(block.description, reason)
     return x, value, error
+
+
+def refined_each(block: Block, data: Data, found: Maxima) -> Maxima:
+    """A data set whose integrals stay too rough has failed, and has no value."""
+    x, values = found.x.copy(), np.full(len(data), np.nan)
+    for i in range(len(data)):
+        with suppress(NoPointFitError):
+            x[:, i], values[i], _ = refined(block, data[i : i + 1], x[:, i])
+    return Maxima(x, values, found.converged & ~np.isnan(values))
 
 
 def _metric(block: Block, x: np.ndarray) -> np.ndarray:

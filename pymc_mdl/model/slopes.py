@@ -5,10 +5,13 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
 from scipy import sparse
 
 from pymc_mdl.model.description import FreeVariable, ModelDescription
 from pymc_mdl.tensor.batched import Program, lift
+from pymc_mdl.tensor.batched.performed import is_sparse
 from pymc_mdl.tensor.chunks import chunks_of
 from pymc_mdl.tensor.tangents import Direction, or_zero
 from pymc_mdl.tensor.tangents.direction import is_differentiable
@@ -18,9 +21,9 @@ def parameters_of(rv: Variable) -> list[Variable]:
     """Those of a distribution, and of any distributions that it is made from."""
     found = []
     for x in rv.owner.inputs:
-        if x.owner is not None and hasattr(x.owner.op, "ndim_supp"):
-            found += parameters_of(x)
-        elif is_differentiable(x):
+        if any(isinstance(y.type, RandomType) for y in ancestors([x])):
+            found += parameters_of(x) if x.owner else []
+        elif is_differentiable(x) and not is_sparse(x):
             found.append(x)
     return found
 

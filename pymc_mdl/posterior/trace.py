@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_mdl.core.errors import ArgumentError, DataError, MDLError, NumericalError
+from pymc_mdl.core.errors import (
+    ArgumentError,
+    DataError,
+    MDLError,
+    NumericalError,
+    UnsupportedModelError,
+)
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import child_seed, generator
 from pymc_mdl.model.density import Density, joint_density
@@ -62,6 +68,11 @@ class Posterior:
             return population_of(self.density, self.values, generator(self.seed, "population"))
         except MDLError as error:
             return error
+        except Exception as error:
+            # A model can make PyTensor raise anything, and its joint posterior still stands.
+            return UnsupportedModelError(
+                f"The latent variables cannot be integrated out: {error!r}. Use another loo_unit."
+            )
 
     @cached_property
     def efficiency(self) -> float:

@@ -14,6 +14,7 @@ for name in (
     "slopes",
     "posteriors",
     "history",
+    "latent",
     "participants",
 ):
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)

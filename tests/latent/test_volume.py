@@ -59,7 +59,7 @@ def test_few_groups_and_open_ranges_get_no_sound_fia():
     with pm.Model() as unbounded:
         rates = pm.Beta("p", pm.HalfNormal("a"), 2, shape=8)
         pm.Binomial("y", 20, rates, observed=np.resize([8, 12, 17, 14], 8))
-    with pytest.raises(errors.NotRegularError, match='bounds={"a"'):
+    with pytest.raises(errors.NotRegularError, match=r'"a": .low, high'):
         mdl.fia(unbounded, **QUIET)
     with pytest.warns(errors.UnsoundEstimateWarning, match="there are 8 for 2"):
         mdl.jeffreys_volume(probit_rates(8), tol=0.1, random_seed=0, **QUIET)

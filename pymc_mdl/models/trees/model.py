@@ -13,14 +13,18 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
+from pymc_mdl.core.arguments import check_choice
+from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.model.axes import mark_rival_orders
 from pymc_mdl.model.reading import marked_as_design
-from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names
+from pymc_mdl.models.errors import RestrictionError
+from pymc_mdl.models.inputs import as_range, check_counts_or_trials, check_names, natural_order
 from pymc_mdl.models.trees.counts import design_counts, read_counts, read_participants, tree_counts
-from pymc_mdl.models.trees.files import Category, read_model_file
+from pymc_mdl.models.trees.files import Category, ModelFile, read_model_file
 from pymc_mdl.models.trees.orders import observed_orders
+from pymc_mdl.models.trees.populations import NAMES, POPULATIONS, add_population
 from pymc_mdl.models.trees.priors import Variables, add_priors
-from pymc_mdl.models.trees.restrictions import read_region
+from pymc_mdl.models.trees.restrictions import Restricted, read_region
 from pymc_mdl.models.trees.validity import check_possible, check_trees
 
 type Source = str | os.PathLike[str]
@@ -34,6 +38,7 @@ def mpt(
     n: Mapping[Any, int] | ArrayLike | None = None,
     categories: Iterable[Any] | None = None,
     parameter_range: tuple[float, float] = (0.0, 1.0),
+    population: str | None = None,
 ) -> pm.Model:
     """Build a multinomial processing tree from a model file.
 
@@ -56,6 +61,9 @@ def mpt(
         numbered from 1.
     parameter_range : (float, float)
         Range of every free parameter. The prior is uniform on what the restrictions leave of it.
+    population : {"latent trait", "beta"}, optional
+        Makes the tree hierarchical, with correlated Normal probits or independent Beta rates.
+        `counts` is then a table of participants, as for :func:`mpt_datasets`.
 
     Returns
     -------
@@ -87,6 +95,8 @@ def mpt(
     region = read_region(restrictions, written.parameters, limits)
     file = written.substitute(region.replaced)
     check_trees(file, region)
+    if population is not None:
+        return _hierarchical(file, region, counts, population)
     by_label = design_counts(file, n) if counts is None else read_counts(file, counts)
     check_possible(file, by_label)
 
@@ -117,6 +127,38 @@ def mpt(
             mark_rival_orders(model, name, observed_orders(file, tree))
             start += len(data)
     return marked_as_design(model) if counts is None else model
+
+
+def _hierarchical(file: ModelFile, region: Restricted, table: Any, population: str) -> pm.Model:
+    check_choice("population", population, POPULATIONS)
+    names = sorted(file.parameters, key=natural_order)
+    if table is None or not names:
+        raise ArgumentError("population= needs free parameters, and counts with one row a person.")
+    for name in (x for x in region.ranges if region.is_ordered(x) or region.ranges[x] != (0, 1)):
+        raise RestrictionError(
+            f"A population spans (0, 1), but {name!r} has an order or a narrower range. Keep to "
+            'restrictions such as "Dn = Do" and "g = 0.5", or reparameterise the tree.'
+        )
+    people = read_participants(file, table)
+    for counts in people.values():
+        check_possible(file, counts)
+    own = [_name(x, tree) for tree in file.trees for x in ("counts", "category")]
+    check_names([*own, *NAMES, *names], "Rename the parameter or the tree.")
+    labels = {tree: [c.label for c in categories] for tree, categories in file.trees.items()}
+    coords = {_name("category", tree): own for tree, own in labels.items()}
+    coords |= {"participant": list(people), "parameter": names}
+    with pm.Model(coords=coords, model=None) as model:
+        ordered = [category for tree in file.trees.values() for category in tree]
+        probabilities, start = _probabilities(ordered, add_population(population, names)), 0
+        for tree, own in labels.items():
+            data = np.array([[counts[label] for label in own] for counts in people.values()])
+            p, dims = (
+                probabilities[start : start + len(own)].T,
+                ("participant", _name("category", tree)),
+            )
+            pm.Multinomial(_name("counts", tree), n=data.sum(1), p=p, observed=data, dims=dims)
+            start += len(own)
+    return model
 
 
 def mpt_datasets(
@@ -168,7 +210,9 @@ def _probabilities(categories: list[Category], variables: Variables) -> pt.Tenso
 
     if variables:
         theta = pt.stack(list(variables.values()))
-        factors = pt.concatenate([theta, 1 - theta, np.ones(1)])
+        factors = pt.concatenate(
+            [theta, 1 - theta, pt.ones_like(theta[:1]) if theta.ndim > 1 else np.ones(1)]
+        )
         rows = {name: i for i, name in enumerate(variables)}
         # Short branches are padded with the final 1.
         index = np.full((max(map(len, branches)), len(branches)), 2 * len(rows))
