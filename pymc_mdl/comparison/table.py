@@ -15,7 +15,7 @@ from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.contest import Contest
 from pymc_mdl.criteria.loo.points import LOO_UNITS
-from pymc_mdl.likelihood.task import Task
+from pymc_mdl.likelihood.task import Task, mismatches
 from pymc_mdl.model.same_data import unchecked_data
 
 
@@ -101,6 +101,7 @@ def tabulate(contest: Contest, settings: Settings, rank_by: str) -> Comparison:
     scores = score(contest, shown(settings.criteria), (*settings.named, rank_by))
     for entrant in contest.entrants:
         note_refusals(scores[entrant.name], entrant, contest)
+        scores[entrant.name].note(*mismatches(entrant.description, entrant.task))
     ranked = ranked_table(scores, rank_by, settings.criteria, contest.sample_size)
     if settings.may_fall_back and (rank_by == FALLBACK or not has_sound_length(ranked)):
         settings = settings.with_fallback()

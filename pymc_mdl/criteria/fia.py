@@ -24,7 +24,7 @@ from pymc_mdl.geometry.marginal_volume import check_has_volume
 from pymc_mdl.geometry.measure import TABLE_WORK, check_regular
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import check_history
-from pymc_mdl.likelihood.task import Task
+from pymc_mdl.likelihood.task import Task, mismatches
 from pymc_mdl.model.bounds import Bounds
 
 
@@ -39,7 +39,10 @@ def estimate_fia(analysis: Analysis, tol: float, cores: int | None) -> Descripti
         k=volume.k,
         region=volume.region,
         sound=fit.sound and volume.sound,
-        notes=doubts + fit.notes + volume.notes,
+        notes=doubts
+        + mismatches(analysis.structure.description, analysis.structure.task)
+        + fit.notes
+        + volume.notes,
         diagnostics={**fit.diagnostics, **volume.diagnostics, "log_volume": volume.value},
     )
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from pymc_mdl.core.advice import instead
-from pymc_mdl.core.errors import MDLError, TooLargeError
+from pymc_mdl.core.errors import MDLError, TooLargeError, UnsupportedModelError
 from pymc_mdl.core.memo import Memo
 from pymc_mdl.geometry.block import Block, Domain
 from pymc_mdl.geometry.effects import scaled_effects
@@ -20,7 +20,7 @@ from pymc_mdl.geometry.survey import survey
 from pymc_mdl.likelihood.count_component import CountComponent
 from pymc_mdl.likelihood.likelihood import Likelihood
 from pymc_mdl.likelihood.marginal.graphs import check_integrable, not_integrated
-from pymc_mdl.likelihood.sequential import under_task
+from pymc_mdl.likelihood.sequential import followed, under_task
 from pymc_mdl.likelihood.task import Experiment
 from pymc_mdl.likelihood.terms import ModelGraphs
 from pymc_mdl.model.bounds import Bounds, checked_bounds
@@ -149,6 +149,11 @@ def structure_of(
 ) -> Structure:
     user_bounded = bool(checked_bounds(description, bounds))
     if marginal := marginal_model(description):
+        if followed(description, task):
+            raise UnsupportedModelError(
+                "No history can be simulated with latent variables integrated out. Leave this "
+                "model out of task=, or fit each participant with compare_each."
+            )
         check_integrable(description := marginal, bounds or ())
     check_variables(description)
     support = read_support(description, ModelGraphs.of(description).coordinates, bounds)

@@ -14,7 +14,7 @@ from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.likelihood.count_component import CountComponent
 from pymc_mdl.likelihood.following import Following
 from pymc_mdl.likelihood.likelihood import Likelihood
-from pymc_mdl.likelihood.task import Experiment
+from pymc_mdl.likelihood.task import Experiment, own_responses
 from pymc_mdl.likelihood.terms import Observations
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.draws import sampler
@@ -53,13 +53,8 @@ class Histories:
     def simulate(
         self, theta: np.ndarray, rng: np.random.Generator, seed: int, exploring: float = 0
     ) -> Observations:
-        return self._settled(theta, self._responder(theta, rng, exploring), seed, self._own(theta))
-
-    def _own(self, theta: np.ndarray) -> Observations:
-        values, count = self.description.values, theta.shape[1]
-        return {
-            o.name: values[o.value][..., None].repeat(count, -1) for o in self.description.observed
-        }
+        start = own_responses(self.description, theta.shape[1])
+        return self._settled(theta, self._responder(theta, rng, exploring), seed, start)
 
     @cached_property
     def _samplers(self) -> dict[str, Callable]:
@@ -99,10 +94,10 @@ class Histories:
         for _ in range(sum(x[..., 0].size for x in responses.values()) + 2):
             observations = self.completed(responses, seed)
             packed = self.following.packed(observations)
-            # A draw of varying length moves the stream of the data sets after it.
             sets = every[(packed != before).any(0) & ~np.isnan(packed).any(0)]
             if not sets.size:
                 return observations
+            # A draw of varying length moves the stream of the data sets after it.
             sets, before = every if self._samplers else sets, packed
             for name, new in respond(packed, sets).items():
                 responses[name][..., sets] = new
@@ -111,10 +106,11 @@ class Histories:
     def check_order(self, theta: np.ndarray) -> None:
         """Refuse a model or a task that looks ahead, from some valid points."""
         theta, rng = theta[:, np.arange(CHECKED) % theta.shape[1]], np.random.default_rng(0)
-        inputs = self.following.packed(self.completed(self._own(theta), 0))
+        own = own_responses(self.description, CHECKED)
+        inputs = self.following.packed(self.completed(own, 0))
         respond = self._responder(theta, rng, EXPLORING)
         first, second = (
-            self._own(theta) | each(inputs, np.arange(CHECKED))
+            own | each(inputs, np.arange(CHECKED))
             for each in (respond, self._responder(theta, rng, 1))
         )
         streams = [np.random.default_rng(0) for _ in range(2)]

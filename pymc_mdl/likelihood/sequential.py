@@ -20,13 +20,20 @@ TRIED = 32
 """The fewest points that a table scores."""
 
 
+def followed(description: ModelDescription, task: Experiment | None) -> dict[str, Variable]:
+    """The inputs that follow from the responses and that matter to the model."""
+    if task is None:
+        return {}
+    used = {*value_roots(predictor_graphs(description)), *behind_information(description)}
+    return {name: x for name, x in task.followers(description).items() if x in used}
+
+
 def under_task(plain: Likelihood, task: Experiment | None, theta: np.ndarray) -> Likelihood:
     """`theta` are some points near the prior."""
     if task is None or not plain.components:
         return plain
     description = plain.components[0].description
-    used = {*value_roots(predictor_graphs(description)), *behind_information(description)}
-    variables = {name: x for name, x in task.followers(description).items() if x in used}
+    variables = followed(description, task)
     return Sequential(description, task, variables, theta) if variables else plain
 
 

@@ -10,12 +10,15 @@ from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.likelihood.terms import Observations
 from pymc_mdl.model.description import ModelDescription
 from pymc_mdl.model.new_data import holder
+from pymc_mdl.numerics.echoes import MOST_LEVELS
 
 type Task = Callable[[dict[str, np.ndarray], np.random.Generator], Mapping[str, np.ndarray]]
 
 OVERRIDE = "If the design was fixed beforehand, say so: task=lambda responses, rng: {}."
 TRIED = 3
 """Data sets in the first call."""
+REPLAYS = 64
+"""Of the recorded responses, to see which inputs they can lead to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +38,7 @@ class Experiment:
             return None
         if not callable(task):
             raise ArgumentError(f"task is a {type(task).__name__}, not a function. {OVERRIDE}")
-        responses = {
-            o.name: description.values[o.value][..., None].repeat(TRIED, -1)
-            for o in description.observed
-        }
+        responses = own_responses(description, TRIED)
         experiment = cls(task, tuple(_called(task, responses, np.random.default_rng(0))))
         held = {holder(description, o) for o in description.observed}
         known = sorted({*description.data, *shared} - held)
@@ -81,6 +81,31 @@ class Experiment:
             if name := holder(description, observed):
                 result[name] = responses[observed.name]
         return result
+
+
+def mismatches(description: ModelDescription, task: Experiment | None) -> tuple[str, ...]:
+    """Notes on the recorded inputs that the task would not give for the recorded responses."""
+    if task is None or not task.names:
+        return ()
+    notes, rng = [], np.random.default_rng(0)
+    given = task.completed(description, own_responses(description, REPLAYS), rng)
+    for name in (name for name in task.names if name in description.data):
+        recorded, drawn = description.values[description.data[name]], given[name] * 1.0
+        is_certain, levels = (drawn == drawn[..., :1]).all(), np.unique(drawn)
+        possible = drawn[..., :1] if is_certain else levels
+        if len(levels) > MOST_LEVELS and not is_certain:
+            continue
+        if (abs(recorded[..., None] - possible).min(-1) > 1e-3 * np.ptp(levels)).any():
+            notes.append(
+                f"The task does not give the recorded {name!r} for these responses, so the "
+                "complexity may be that of another experiment. Check its coding and lag."
+            )
+    return tuple(notes)
+
+
+def own_responses(description: ModelDescription, count: int) -> Observations:
+    values = description.values
+    return {o.name: values[o.value][..., None].repeat(count, -1) for o in description.observed}
 
 
 def _called(task: Task, responses: Observations, rng: np.random.Generator) -> Mapping:

@@ -16,5 +16,6 @@ for name in (
     "history",
     "latent",
     "participants",
+    "trial_models",
 ):
     subprocess.run([sys.executable, "-m", f"{__package__}.{name}"], check=True)

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from scipy import optimize, special, stats
 
 import pymc_mdl as mdl
 from pymc_mdl import errors
-from tests.fisher.test_choice_times import DIFFUSION
+from tests.fisher.test_choice_times import DIFFUSION, by_differences
+from tests.races import ballistic
+from tests.reference_models import model_of
 
 pytestmark = pytest.mark.slow
 NAMES = ["v", "a", "z", "t"]
@@ -55,6 +58,20 @@ def test_the_table():
     assert row.log_evidence == pytest.approx(special.logsumexp(weights) - np.log(5000), abs=0.05)
     assert row.elpd_loo == pytest.approx(loo(trace).elpd, abs=0.01)
     assert mdl.loo(model.pymc_model, trace, random_seed=0).elpd == pytest.approx(row.elpd_loo)
+
+
+def test_a_ballistic_accumulator():
+    lba = pytest.importorskip("hssm.likelihoods.analytical").LBA2
+
+    def body():
+        v0, v1, spread, gap = pm.Flat("x", shape=4) / 10
+        lba("y", A=spread, b=spread + gap, v0=v0, v1=v1, observed=np.array([[0.5, 0], [0.6, 1]]))
+
+    # HSSM's drifts have a standard deviation of 0.1.
+    point = [2.5, 1.0, 0.6, 0.5]
+    found = mdl.fisher_information(model_of(body), {"x": point}) / 2
+    truth = by_differences(ballistic, [*point, 0], 0)[:4, :4]
+    np.testing.assert_allclose(found, truth, atol=1e-3)
 
 
 def test_the_information_without_lapses():

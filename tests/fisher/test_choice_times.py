@@ -207,7 +207,8 @@ def two_parameters(density, *others):
     return model_of(body), data
 
 
-def test_the_fractional_code_ends_at_the_fastest_response():
+@pytest.mark.parametrize("runs", [1, pytest.param(20, marks=pytest.mark.slow)])
+def test_the_fractional_code_ends_at_the_fastest_response(runs):
     model, (choice, time) = two_parameters(diffusion)
     v, start = np.linspace(-5, 7, 97), (np.arange(300) + 0.5) / 300 * time.min()
     with np.errstate(divide="ignore"):
@@ -217,8 +218,10 @@ def test_the_fractional_code_ends_at_the_fastest_response():
     matrices = np.array([by_differences(diffusion, [x, 1.4, 0.5, 0.2], 0.2) for x in v])
     volume = np.linalg.det(matrices[:, ::3, ::3])[:, None] ** 0.5
     truth = np.log((np.exp(fits / 20) * volume).sum() / (np.exp(fits) * volume).sum())
-    result = mdl.fractional(model, **QUIET)
-    assert result.value == pytest.approx(truth, abs=3 * result.se)
+    found = [mdl.fractional(model, **QUIET | {"random_seed": seed}) for seed in range(runs)]
+    z = np.array([(each.value - truth) / each.se for each in found])
+    assert (abs(z) > 2).sum() <= 3
+    assert abs(z.mean()) < 3 / runs**0.5
 
 
 def test_with_a_contaminant_it_names_the_parameter_to_bound():

@@ -12,7 +12,9 @@ from scipy.special import expit
 import pymc_mdl as mdl
 from pymc_mdl import errors
 from pymc_mdl.comparison import each
+from pymc_mdl.geometry.analysis import Analysis
 from tests.learners import PAYS, bandit, log_likelihood, played, q_learner, reversal, win_stay
+from tests.races import observe, walds
 from tests.reference_models import model_of
 
 QUIET = {"progressbar": False, "cores": 1}
@@ -190,6 +192,47 @@ def test_participants_share_one_complexity(as_function, monkeypatch):
             mdl.compare_each({"m": model}, {0: {"choice": choice[0]}}, task=bandit(chance))
 
 
+def test_recorded_inputs_that_the_task_cannot_give_get_a_note():
+    choice, reward = played(np.full((1, 1), 0.8), reversal(12), np.random.default_rng(0))
+
+    def notes(reward, chance):
+        models = {"m": win_stay(choice[0], reward)}
+        return mdl.compare(models, criteria=["aic"], task=bandit(chance), **QUIET).loc["m"].notes
+
+    assert not notes(reward[0], reversal(12))
+    assert "recorded 'reward'" in notes(2 * reward[0] - 1, reversal(12))
+    assert not notes(PAYS[range(12), choice[0]], PAYS)
+    assert "recorded 'reward'" in notes(np.roll(PAYS[range(12), choice[0]], 1), PAYS)
+
+
+def test_a_race_whose_drift_follows_the_last_choice():
+    def body():
+        last, pull = pm.Data("last", np.zeros(6)), pm.Uniform("pull", 0, 3)
+        observe(
+            walds,
+            [1 + pull * (1 - last), 1 + pull * last, 1.0, 0.2],
+            np.arange(6) % 2,
+            np.ones(6) / 2,
+        )
+
+    def task(responses, rng):
+        return {"last": np.pad(responses["y"][:, :-1, 1], [(0, 0), (1, 0)])}
+
+    likelihood = Analysis.of(model_of(body), None, None, 0, task).structure.likelihood
+    drawn = likelihood.histories.simulate(np.full((1, 1000), 1.5), np.random.default_rng(0), 0)
+    finishes = np.random.default_rng(0).wald([1 / 2.5, 1], 1, (100_000, 2))
+    stays = (np.diff(drawn["y"][:, 1], axis=0) == 0).mean()
+    assert stays == pytest.approx((finishes.argmin(1) == 0).mean(), abs=3 * (0.2 / 5000) ** 0.5)
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_recovery():
+    models = {"Q": q_learner(ZEROS, ZEROS), "WSLS": win_stay(ZEROS, ZEROS)}
+    options = {"criteria": ["aic"], "task": bandit(reversal(12)), "random_seed": 0}
+    one, two = (mdl.recovery(models, 20, cores=n, progressbar=False, **options) for n in (1, 2))
+    np.testing.assert_allclose(one.differences, two.differences)
+
+
 def rewards(function):
     return lambda responses, rng: {"reward": function(responses["choice"], rng)}
 
@@ -253,3 +296,13 @@ def test_a_region_that_moves_with_the_history_is_refused():
 
     with pytest.raises(errors.UnsupportedModelError, match="after one history"):
         mdl.nml(model_of(body), task=bandit(PAYS), **QUIET)
+
+
+def test_a_hierarchical_learner_is_refused():
+    def body():
+        reward = pm.Data("reward", np.ones((12, 12)))
+        pull = pm.Normal("pull", pm.Normal("mean"), pm.HalfNormal("sd"), shape=(12, 1))
+        pm.Bernoulli("choice", logit_p=pull * reward, observed=np.eye(12))
+
+    with pytest.raises(errors.UnsupportedModelError, match="latent variables"):
+        mdl.fia(model_of(body), task=rewards(lambda c, rng: np.cumsum(c, -1) - c), **QUIET)

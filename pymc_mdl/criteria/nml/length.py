@@ -33,7 +33,7 @@ from pymc_mdl.geometry.measure import MAX_COUPLED, piloted_block, regression_in
 from pymc_mdl.geometry.region import describe_region
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.likelihood.history import check_history
-from pymc_mdl.likelihood.task import Task
+from pymc_mdl.likelihood.task import Task, mismatches
 from pymc_mdl.model.bounds import Bounds
 from pymc_mdl.numerics.integrate.integration import Integral
 from pymc_mdl.numerics.integrate.proposal import Proposal
@@ -63,7 +63,11 @@ def estimate_nml(
         k=structure.k or 0,
         region=region,
         sound=fit.sound and not total.problems,
-        notes=doubts + fit.notes + total.problems + region.notes,
+        notes=doubts
+        + mismatches(analysis.structure.description, analysis.structure.task)
+        + fit.notes
+        + total.problems
+        + region.notes,
         diagnostics={**fit.diagnostics, **total.diagnostics},
     )
 

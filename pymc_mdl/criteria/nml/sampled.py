@@ -18,6 +18,7 @@ from pymc_mdl.criteria.nml.regression import RegressionWeigher
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.regression import Regression
+from pymc_mdl.likelihood.sequential import EXAMPLES, Sequential
 from pymc_mdl.numerics.integrate.adaptation import adapt
 from pymc_mdl.numerics.integrate.importance import Counter, Sample, Source, Weigh, draw_sample
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
@@ -35,7 +36,9 @@ def sampled_complexity(
     cores: int | None,
     max_work: float,
 ) -> Integral:
-    _affordable(block, 1, max_work, 4 * PILOT)
+    # Data sets with inputs of their own share no work, so they start with fewer.
+    first = PILOT // 4 if isinstance(block.likelihood, Sequential) else PILOT
+    _affordable(block, 1, max_work, 4 * first)
     fitter, rng = Fitter(block), generator(seed, "starts")
     x = block.cube.to_box(proposal.draw(sobol(block.size + 1, 128, rng))[0])[0]
     x = np.hstack([x[:, block.inside(x)], block.typical[:, :1]])
@@ -43,10 +46,10 @@ def sampled_complexity(
     # Estimating q(y) costs about as much as one more start.
     weigh, most = (
         _Weigher(fitter, starts),
-        _affordable(block, (starts + 1) / 2, max_work, 4 * PILOT),
+        _affordable(block, (starts + 1) / 2, max_work, 4 * first),
     )
-    proposal, pilot = adapt(weigh, proposal, child_seed(seed, "pilot"), PILOT, rounds=2)
-    return _summed(block, weigh, proposal, pilot, seed, tol, cores, 2 * PILOT, most)
+    proposal, pilot = adapt(weigh, proposal, child_seed(seed, "pilot"), first, rounds=2)
+    return _summed(block, weigh, proposal, pilot, seed, tol, cores, 2 * first, most)
 
 
 def regression_complexity(
@@ -63,7 +66,8 @@ def regression_complexity(
 
 
 def _work(block: Block) -> int:
-    return max(block.information_work * (block.size + 4) // block.size, 100)
+    histories = EXAMPLES if isinstance(block.likelihood, Sequential) else 1
+    return max(block.information_work * (block.size + 4) // block.size // histories, 100)
 
 
 def _affordable(block: Block, fits: float, max_work: float, least: int) -> int:
@@ -86,7 +90,9 @@ def _summed(
 ) -> Integral:
     if (needed := (1 / max(pilot.efficiency, 1e-9) - 1) / tol**2) > 2 * most:
         raise _too_large(needed, most)
-    chunk = int(np.clip(2e6 / _work(block), 32, 2048))
+    # Each step of a loop over trials costs as much for a few data sets as for hundreds.
+    fewest = least if isinstance(block.likelihood, Sequential) else 32
+    chunk = int(np.clip(2e6 / _work(block), fewest, 2048))
     return integrate(
         weigh, proposal, seed, tol=tol, least=least, most=most, chunk=chunk, cores=cores
     )
