@@ -67,8 +67,8 @@ def test_a_ballistic_accumulator():
         v0, v1, spread, gap = pm.Flat("x", shape=4) / 10
         lba("y", A=spread, b=spread + gap, v0=v0, v1=v1, observed=np.array([[0.5, 0], [0.6, 1]]))
 
-    # HSSM's drifts have a standard deviation of 0.1.
-    point = [2.5, 1.0, 0.6, 0.5]
+    # HSSM's drifts have a standard deviation of 0.1, and its b must exceed 0.2.
+    point = [2.5, 1.0, 1.2, 1.0]
     found = mdl.fisher_information(model_of(body), {"x": point}) / 2
     truth = by_differences(ballistic, [*point, 0], 0)[:4, :4]
     np.testing.assert_allclose(found, truth, atol=1e-3)
