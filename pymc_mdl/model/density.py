@@ -139,6 +139,9 @@ class Density:
     @cached_property
     def score(self) -> Callable[[np.ndarray], np.ndarray] | None:
         """The gradient of `log_density`, where there is one that is quick to evaluate."""
+        # For a tiny model, building it takes longer than all the differences that it would save.
+        if self.size <= 8 and self.width <= 200 and not self.costly:
+            return None
         total = sum(self._graphs[name] for name in ("prior", "likelihood", "jacobian"))
         if self.discrete.any() or has_scan([total]):
             return None

@@ -114,12 +114,15 @@ class _Folds:
         each = min(power, POWERS[1])
         digits = SobolSequence(self.size, rng).following(2**each)
 
-        def replicate(proposal: Mapped) -> np.ndarray:
-            uniform = to_unit(digits ^ digital_shifts(self.size, 1, rng))[: proposal.size].T.copy()
+        count = REPLICATES * 2 ** (power - each)
+
+        def replicates(proposal: Mapped) -> np.ndarray:
+            shifted = digits[:, None] ^ digital_shifts(self.size, REPLICATES, rng)[..., None]
+            uniform = to_unit(shifted[: proposal.size].reshape(proposal.size, -1)).T.copy()
             return _warped_ratio(self.target, proposal, special.ndtri(uniform))
 
-        count = REPLICATES * 2 ** (power - each)
-        return np.array([[replicate(each) for _ in range(count)] for each in self.proposals])
+        runs = [[replicates(own) for _ in range(count // REPLICATES)] for own in self.proposals]
+        return np.reshape(runs, (FOLDS, count, -1))
 
 
 def _candidates(target: Target, points: np.ndarray, rng: np.random.Generator) -> list[Warp]:
