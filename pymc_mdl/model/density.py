@@ -100,6 +100,10 @@ class Density:
         self._terms = ("prior", "likelihood", "jacobian", "edge", *self._pointwise)
         self._functions: dict[tuple[str, ...], OnPoints] = {}
 
+    def _stabilised(self) -> list[Variable]:
+        prior = self.factor + sum(v.logp.sum() for v in self.variables)
+        return stabilised([prior, self.likelihood, *self._pointwise.values()])
+
     @cached_property
     def _graphs(self) -> dict[str, Variable]:
         values: dict[Variable, Variable] = {}
@@ -113,12 +117,12 @@ class Density:
                     value, term = substitute(graphs, values)
                     jacobian += term
                 values[variable.value] = pt.cast(value, variable.value.dtype)
-            prior = self.factor + sum(v.logp.sum() for v in self.variables)
             # Far out, u rounds onto a bound, where the density cannot be told from x.
             edges = [f.sum() for f, t in zip(self._forwards, self.transforms, strict=True) if t]
             integers = [v.logp.sum() for v in self.variables if v.discrete]
-            natural = stabilised([prior, self.likelihood, *self._pointwise.values()])
-            natural += [_flat(edges).sum(), _flat(integers).sum()]
+            key = ("stabilised", self.factor, self.likelihood, *self.variables)
+            natural = self.description.once(key, self._stabilised)
+            natural = [*natural, _flat(edges).sum(), _flat(integers).sum()]
             graphs = substitute(natural, values)
             x = _flat(list(values.values()))
         names = ("prior", "likelihood", *self._pointwise, "edge", "integers")
@@ -230,6 +234,13 @@ class Density:
 def joint_density(
     description: ModelDescription, variables: Sequence[FreeVariable], as_sampled: bool = False
 ) -> Density:
-    potentials = description.potentials_with("constraint", "prior")
-    factor = sum((p.value.sum() for p in potentials), pt.zeros((), "float64"))
-    return Density(description, variables, factor, log_likelihood(description), as_sampled)
+    def graphs() -> tuple[Variable, Variable]:
+        potentials = description.potentials_with("constraint", "prior")
+        factor = sum((p.value.sum() for p in potentials), pt.zeros((), "float64"))
+        return factor, log_likelihood(description)
+
+    # Participants of one design then share the rewriting, which takes longer than the draws.
+    masks = [(name, x.shape, x.tobytes()) for name, x in description.present.items()]
+    key = ("joint", *description.observed, *description.potentials, *masks)
+    factor, likelihood = description.once(key, graphs)
+    return Density(description, variables, factor, likelihood, as_sampled)
