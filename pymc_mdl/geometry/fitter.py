@@ -13,7 +13,7 @@ from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.walls import Barrier, Walls
 from pymc_mdl.likelihood.likelihood import Data
 from pymc_mdl.numerics.gram import gram, singular_values
-from pymc_mdl.numerics.optimise.maximise import RIDGE, Maxima, Problems, maximise
+from pymc_mdl.numerics.optimise.maximise import MAX_ITERATIONS, RIDGE, Maxima, Problems, maximise
 from pymc_mdl.numerics.optimise.starts import other_peaks, spread_starts
 
 SAME = 3e-4
@@ -167,7 +167,10 @@ class Fitter:
             return _joined((self._climb(data[c], x[:, c], tolerance) for c in chunks), -2)
         x, owners = x.reshape(size, -1), np.arange(sets).repeat(starts)
         if self.walls is None or not (rows := self.walls.crossed(data)).size:
-            x, value, converged = maximise(self._problems(data, owners), x, tolerance, starts)
+            # Steps through integrals are dear, and such a maximum is checked again afterwards.
+            steps = MAX_ITERATIONS // (5 if self.block.description.integrated else 1)
+            problems = self._problems(data, owners)
+            x, value, converged = maximise(problems, x, tolerance, starts, steps)
         else:
             for weight in BARRIERS:
                 problems = self._problems(data, owners, Barrier(self.walls, rows, weight))

@@ -89,7 +89,7 @@ def refined(block: Block, data: Data, x: np.ndarray) -> tuple[np.ndarray, float,
             break
         likelihood = finer
         x = Fitter(replace(block, likelihood=finer)).climbed(data, x)
-    error += likelihood.integrals.overlooked(theta, data.parts)
+    error += (likelihood.finer or likelihood).integrals.overlooked(theta, data.parts)
     if not error < LARGEST_ERROR:
         reason = f"the largest likelihood is known only to {error:.2g} nats, or has no maximum."
         raise not_integrated(block.description, reason)

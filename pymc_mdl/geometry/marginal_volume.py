@@ -147,7 +147,10 @@ def _bias(element: SimulatedElement, x: np.ndarray, rng: np.random.Generator) ->
     best, same_rule = _extrapolated(fine)[0], _extrapolated(rough)[0]
     parts = map(_extrapolated, np.split(rough, CHECKED_SETS))
     ratios = np.mean([sign * np.exp(log - same_rule) for log, sign in parts], 0)
-    return float(np.hypot(ratios.mean() - 1, np.expm1(same_rule - best).mean()))
+    bias = float(np.hypot(ratios.mean() - 1, np.expm1(same_rule - best).mean()))
+    finer, theta = (likelihood.finer or likelihood).integrals, element.block.place(x[:, :3]).theta
+    points = (point[:, None] for point in theta.T)
+    return bias + max(finer.overlooked(at, likelihood.simulate(at, rng).parts) for at in points)
 
 
 def _check_no_twins(block: Block, x: np.ndarray) -> None:

@@ -91,7 +91,7 @@ def _accurate(
         if error < goal or finer.finer is None or finer.cost > MOST_COST:
             break
         integrals = finer
-    error += max(integrals.overlooked(point[:, None], integrand.data) for point in theta.T[:2])
+    error += max(finer.overlooked(point[:, None], integrand.data) for point in theta.T[:2])
     if not error < LARGEST_ERROR:
         raise not_integrated(integrand.description, f"the integrals are {error:.2g} nats off.")
     return integrals, shift, error

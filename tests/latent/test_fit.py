@@ -187,6 +187,19 @@ def test_guessers_beside_a_continuous_effect():
     assert fit(guessers).log_likelihood == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
+def test_a_prior_under_which_all_looks_normal_does_not_choose_the_nodes():
+    def narrow():
+        u = pm.Normal("mean") + pm.LogNormal("sd", -9, 0.5) * pm.Normal("z", shape=30)
+        pm.Poisson("y", pt.exp(u), observed=EVENTS)
+
+    def log_likelihood(x, z):
+        return stats.poisson.logpmf(EVENTS, np.exp(x[0] + x[1] * z))
+
+    expected = by_quadrature(log_likelihood, [1, 0.7])
+    assert fit(narrow).log_likelihood == pytest.approx(expected, abs=1e-3)
+
+
 def test_a_random_walk_is_one_group():
     def walk():
         start = pm.Normal.dist(0, 1)
@@ -290,3 +303,20 @@ def published(name):
 def test_published_fits(name, k, log_likelihood):
     found = mdl.mle(published(name), random_seed=1)
     assert found.k == k and found.log_likelihood == pytest.approx(log_likelihood, abs=0.002)
+
+
+def test_bambi():
+    bambi, frame = pytest.importorskip("bambi"), pd.DataFrame({"g": GROUP.astype(str), "y": Y})
+    frame["x"] = np.arange(len(Y)) % 3
+    frame["y"] += frame["x"] * np.cos(GROUP)
+    model = bambi.Model("y ~ x + (1 + x | g)", frame)
+    model.build()
+    same, x = np.equal.outer(GROUP, GROUP), frame["x"].to_numpy()
+
+    def loss(v):
+        cov = same * (v[2] ** 2 + v[3] ** 2 * np.outer(x, x)) + v[4] ** 2 * np.eye(len(Y))
+        return -stats.multivariate_normal.logpdf(frame["y"], v[0] + v[1] * x, cov)
+
+    found = mdl.mle(model, random_seed=0)
+    assert found.k == 5 and "8 groups" in found.notes[0]
+    assert found.log_likelihood == pytest.approx(-optimize.minimize(loss, np.ones(5)).fun, abs=1e-3)

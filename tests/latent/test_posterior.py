@@ -115,7 +115,6 @@ def test_errors_of_the_evidence_cover(case):
         found = mdl.evidence(model, trace, random_seed=seed, progressbar=False)
         assert found.sound and found.se < 0.1
         scores.append((found.value - truth) / found.se)
-    print(scores, found.se)
     assert np.sqrt(np.mean(np.square(scores))) < 1.6
 
 
@@ -125,7 +124,6 @@ def test_published_signal_detection():
     counts = frame[["hit_3", "false_alarm_3"]].to_numpy().T
     models = {name: cases.detection(*counts, name == "free") for name in ("zero", "free")}
     table = mdl.compare(models, criteria=["evidence", "loo"], loo_unit="group", cores=1, **QUIET)
-    print(table.T.to_string())
     for name, evidence, elpd in [("zero", -231.785, -227.67), ("free", -230.966, -226.24)]:
         row = table.loc[name]
         assert row.log_evidence == pytest.approx(evidence, abs=0.05)

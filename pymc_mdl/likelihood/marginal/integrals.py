@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_mdl.likelihood.marginal.integrand import Arrays, Integrand, taken
 from pymc_mdl.numerics.inner.peaks import Peaks, find_peaks, stencil
-from pymc_mdl.numerics.inner.rules import LEVELS, Nodes, Rule
+from pymc_mdl.numerics.inner.rules import Nodes, Rule
 from pymc_mdl.tensor.chunks import MOST_NUMBERS
 
 USUAL_ITERATIONS = 5
@@ -35,6 +35,14 @@ class _Problems:
     def __call__(self, u: np.ndarray, which: np.ndarray | slice = slice(None)) -> np.ndarray:
         return self.integrand(self.theta[:, which], u, self.state[which], taken(self.data, which))
 
+    @np.errstate(all="ignore")
+    def are_quadratic(self) -> bool:
+        integrand, rng = self.integrand, np.random.default_rng(0)
+        z = rng.normal(size=(1, integrand.dimension, 16)) * np.geomspace(0.3, 3, 16)
+        peaks = find_peaks(self, integrand.start(self.theta), 1e-3, 12)
+        excess = self(peaks.placed(z)) - peaks.height[..., None] + (z**2).sum(1) / 2
+        return bool((abs(excess[integrand.possible[:, self.state]]) < 1e-3).all())
+
     def is_noise(self, peaks: Peaks) -> np.ndarray:
         """Whether the last digits of θ and u move the integrand, as when a population collapses."""
         nudges = 1 + 4e-15 * np.random.default_rng(0).uniform(0.3, 1, (len(self.theta), 1))
@@ -56,20 +64,12 @@ class Integrals:
     @classmethod
     def at(cls, integrand: Integrand, theta: np.ndarray) -> "Integrals":
         """With the first rule that suits the integrand at a few valid points."""
-        size = integrand.dimension
-        z = np.random.default_rng(0).normal(size=(1, size, 16)) * np.geomspace(0.3, 3, 16)
-        problems = _Problems.of(integrand, theta, integrand.data)
-        with np.errstate(all="ignore"):
-            peaks = find_peaks(problems, integrand.start(problems.theta), 1e-3, 12)
-            excess = problems(peaks.placed(z)) - peaks.height[..., None] + (z**2).sum(1) / 2
-        known = excess[integrand.possible[:, problems.state]]
-        return cls(integrand, Rule(size, bool((abs(known) < 1e-3).all())))
+        is_gaussian = _Problems.of(integrand, theta, integrand.data).are_quadratic()
+        return cls(integrand, Rule(integrand.dimension, is_gaussian))
 
     @property
     def finer(self) -> "Integrals | None":
-        if self.rule.level + 1 == LEVELS:
-            return None
-        return replace(self, rule=replace(self.rule, level=self.rule.level + 1))
+        return None if (rule := self.rule.finer) is None else replace(self, rule=rule)
 
     @cached_property
     def _nodes(self) -> Nodes:
@@ -150,11 +150,12 @@ class Integrals:
 
     @np.errstate(all="ignore")
     def overlooked(self, theta: np.ndarray, data: Arrays) -> float:
-        """At one point, the nats that all rules alike may miss: other peaks, and hidden links."""
+        """At one point, the nats that all rules alike may miss: other peaks, tails and links."""
         integrand, rng = self.integrand, np.random.default_rng(0)
         problems = _Problems.of(integrand, theta, data)
         own = self._peaks(problems)
-        if _are_linked(problems, own, rng):
+        is_unlike = self.rule.is_gaussian and not problems.are_quadratic()
+        if is_unlike or _are_linked(problems, own, rng):
             return np.inf
         masses = own.height + own.log_volume
         others = np.full(masses.shape, -np.inf)

@@ -1,6 +1,6 @@
 """Nodes and weights for an integrand that is roughly a standard normal density."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from pymc_mdl.numerics.sobol import SobolSequence, digital_shifts, to_unit
 SIDES = {1: (21, 45, 101, 241), 2: (9, 15, 27, 61), 3: (7, 10, 17, 31), 4: (5, 7, 10, 15)}
 """Nodes along each axis of a product rule, by dimension and level."""
 SOBOL_POINTS = (256, 1024, 4096, 16384)
-LEVELS = len(SOBOL_POINTS)
 FREEDOM = 8
 """Of the Student t. A group's posterior has the tails of its population, not of its peak."""
 
@@ -34,6 +33,13 @@ class Rule:
     @property
     def is_random(self) -> bool:
         return self.dimension > max(SIDES) and not self.is_gaussian
+
+    @property
+    def finer(self) -> "Rule | None":
+        """Where it can be, a rule that would also be right if the integrand were not normal."""
+        if self.is_gaussian and self.dimension in SIDES:
+            return replace(self, is_gaussian=False)
+        return replace(self, level=self.level + 1) if self.level + 1 < len(SOBOL_POINTS) else None
 
     @property
     def size(self) -> int:
