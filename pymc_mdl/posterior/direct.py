@@ -37,8 +37,9 @@ def terrain_of(density: Density, probes: np.ndarray, rng: np.random.Generator) -
 
 
 @np.errstate(all="ignore")
-def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset | None:
-    """None where the proposal does not fit well enough to be trusted."""
+def direct_draws(density: Density, seed: np.random.SeedSequence) -> tuple[xr.Dataset, float] | None:
+    """The draws, and the share of the mass that they may miss. None where the proposal does not
+    fit well enough to be trusted."""
     rng = generator(seed)
     starts, length = _starts(density, rng), draws_a_chain(density)
     for attempt in range(ATTEMPTS):
@@ -53,8 +54,9 @@ def direct_draws(density: Density, seed: np.random.SeedSequence) -> xr.Dataset |
             step = int(np.ceil(1.5 / sample.efficiency))
             uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))
             sample = weighted(surface, kernels, uniform, seed)
-            if sample.efficiency > LEAST_EFFICIENCY and sample.weights.max() < LARGEST_SHARE:
-                return _as_trace(density, sample.points[:, _chain(sample, rng)[::step]].T)
+            largest = float(sample.weights.max())
+            if sample.efficiency > LEAST_EFFICIENCY and largest < LARGEST_SHARE:
+                return _as_trace(density, sample.points[:, _chain(sample, rng)[::step]].T), largest
         # The heaviest points may lie on the way to a higher peak.
         heavy = sample.points[:, np.argsort(-sample.usable)[:CLIMBED]]
         starts = heavy[:, surface.log_density(heavy) > surface.log_density(peak) + 1].T

@@ -34,7 +34,7 @@ ATTEMPTS = (Attempt(2000, None, 0.85), Attempt(3000, 2000, 0.95), Attempt(4000, 
 
 def draws_a_chain(density: Density) -> int:
     """LOO's Monte Carlo error gains from more, and its time grows with them and with the data."""
-    if density.width > 2000:
+    if density.width > 2000 or density.costly:
         return 1000
     return 4000 if density.size <= 4 and density.width <= 100 else 2000
 

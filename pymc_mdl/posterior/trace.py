@@ -174,10 +174,11 @@ def posterior_for(
         return _posterior(density, groups, seed, given=True)
     # A peak that is too thin for double precision leaves the model to NUTS.
     with progress("Drawing", None, progressbar), suppress(np.linalg.LinAlgError):
-        if is_small(density) and (draws := direct_draws(density, child_seed(seed, "direct"))):
-            found = _posterior(density, {"posterior": draws}, seed, given=False)
+        if is_small(density) and (drawn := direct_draws(density, child_seed(seed, "direct"))):
+            found = _posterior(density, {"posterior": drawn[0]}, seed, given=False)
             if _is_healthy(found):
-                return replace(found, source="direct")
+                modes = replace(found.modes, missed=max(found.modes.missed, drawn[1]))
+                return replace(found, modes=modes, source="direct")
     tried: list[Posterior] = []
     for number, settings in enumerate(ATTEMPTS):
         try:

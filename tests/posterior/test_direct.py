@@ -31,7 +31,7 @@ def test_known_evidence(name):
 
 def test_the_draws_have_the_posterior_distribution():
     model = model_of(lambda: pm.Poisson("y", pm.Gamma("rate", 0.3, 0.001), observed=[0, 1, 0]))
-    rate = drawn(model)["rate"].values.ravel()
+    rate = drawn(model)[0]["rate"].values.ravel()
     assert stats.kstest(rate[::4], stats.gamma(1.3, scale=1 / 3.001).cdf).pvalue > 0.001
 
 
