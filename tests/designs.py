@@ -113,10 +113,7 @@ def difference_of_learnt_values(rng, n):
     return np.diff(x), y
 
 
-FIXED = {
-    design.__name__: design
-    for design in (blocked, interleaved, random, clustered, drifting, smoothed)
-}
+FIXED = {design.__name__: design for design in (blocked, interleaved, random, clustered, drifting)}
 ADAPTIVE = {
     "previous response": _of_the_past(lambda y: 2 * y[-1] - 1),
     "the same, 5% of trials dropped": lag_with_dropped_trials,

@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import pymc_mdl as mdl
 from pymc_mdl import errors
@@ -247,3 +247,20 @@ def test_recovery_needs_no_random():
     result = mdl.recovery(models, 30, criteria=["fia", "aic"], **QUIET)
     assert (np.diagonal(result.rates, axis1=1, axis2=2) > 0.9).all()
     assert not result.failures.any()
+
+
+def test_the_fit_of_a_ballistic_accumulator_whose_earliest_times_are_lost_to_rounding():
+    data = diffused(np.ones(150), 1.4, 0.25, np.random.default_rng(0))
+
+    def body():
+        drifts, lengths = pm.Normal("v", 1, shape=2), pm.HalfNormal("length", shape=2)
+        observe(ballistic, [*drifts, *lengths, pm.Uniform("start", 0, 0.5, initval=0.1)], *data)
+
+    fit = mdl.mle(model_of(body), bounds={"v": (0, 4), "length": (0.1, 2)}, random_seed=0)
+    best = optimize.minimize(
+        lambda x: -np.log(ballistic(ARRAY, *data, *x) + 1e-300).sum(),
+        [1, 2, 1, 1, 0.1],
+        method="Nelder-Mead",
+        bounds=[(0, 4), (0, 4), (0.1, 2), (0.1, 2), (0, 0.5)],
+    )
+    assert fit.log_likelihood == pytest.approx(-best.fun, abs=0.01)

@@ -8,7 +8,8 @@ import pytest
 
 import pymc_mdl as mdl
 from pymc_mdl import errors
-from tests.designs import ADAPTIVE, FIXED, verdicts
+from pymc_mdl.numerics.delta_rule import shrinks_on_repeats
+from tests.designs import ADAPTIVE, FIXED, smoothed, verdicts
 from tests.reference_models import model_of
 
 RNG = np.random.default_rng(0)
@@ -165,6 +166,12 @@ def test_the_graph_shows_history_even_on_placeholders():
 def test_other_tasks_are_refused(task, error, message):
     with pytest.raises(error, match=message):
         mdl.nml(choices(lambda b: b * BEFORE), task=task)
+
+
+def test_smoothed_stimuli_are_seldom_taken_for_learnt_values():
+    rng = np.random.default_rng(0)
+    designs = (smoothed(rng, 60) for _ in range(300))
+    assert sum(shrinks_on_repeats(x[None, :, 1], y[None]) for x, y in designs) < 3
 
 
 def test_a_weak_sign_gives_a_note():
