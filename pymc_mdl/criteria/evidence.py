@@ -18,6 +18,7 @@ from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.model.reading import read_model
 from pymc_mdl.numerics.bridge.sampling import Bridge, bridge
 from pymc_mdl.posterior.chains import ENOUGH_EFFECTIVE, Chains
+from pymc_mdl.posterior.direct import is_small
 from pymc_mdl.posterior.population import Population
 from pymc_mdl.posterior.prior_mass import check_prior, prior_mass
 from pymc_mdl.posterior.trace import Posterior, posterior_for
@@ -87,7 +88,7 @@ class Evidence:
         return "\n".join([f"log evidence {self.value:.3f} ± {self.se:.2g}{marked}", *self.notes])
 
 
-def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
+def _bridge_problems(result: Bridge, health: Chains, is_marginal: bool) -> tuple[str, ...]:
     remedy = "Pass a longer trace, or reparameterise so that the posterior is closer to normal."
     if not result.converged:
         return (f"The bridge iteration did not converge. {remedy}",)
@@ -96,6 +97,12 @@ def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
             f"The bridge's terms are heavy-tailed: about {result.effective_terms:.0f} of them "
             f"carry the estimate (Pareto k {result.pareto_k:.2f}). {remedy}",
         )
+    if is_marginal and health.effective_draws < ENOUGH_EFFECTIVE and not health.problems:
+        return (
+            f"The draws are worth only {health.effective_draws:.0f} independent ones, so they may "
+            "miss the neck of a funnel. Pass a longer trace, or write the effects in non-centred "
+            "form.",
+        )
     # Slow chains on a posterior far from normal are the mark of a funnel, divergences or not.
     if result.se > LOOSE_SE and health.effective_draws < ENOUGH_EFFECTIVE and not health.problems:
         return (
@@ -103,6 +110,17 @@ def _bridge_problems(result: Bridge, health: Chains) -> tuple[str, ...]:
             f"{health.effective_draws:.0f} independent ones. {remedy}",
         )
     return ()
+
+
+def _population(posterior: Posterior) -> Population | None:
+    """What is bridged in place of the joint posterior, if anything is."""
+    # Labellings and modes are those of the joint posterior.
+    if (posterior.labelling and posterior.labelling.orbit) or posterior.modes.mixture is not None:
+        return None
+    # A small joint posterior shows whether slow chains are the mark of a funnel.
+    if posterior.health.effective_draws < ENOUGH_EFFECTIVE and is_small(posterior.density):
+        return None
+    return posterior.population if isinstance(posterior.population, Population) else None
 
 
 def estimate_evidence(
@@ -121,9 +139,7 @@ def estimate_evidence(
     with progress("Evidence", None, progressbar):
         values = density.split(posterior.values)
         mass = prior_mass(density.description, values, tol / 2**0.5, generator(seed, "prior"))
-        # Labellings and modes are those of the joint posterior, which is then the one bridged.
-        is_single = labelling.orbit is None and modes.mixture is None
-        if is_single and isinstance(population := posterior.population, Population):
+        if population := _population(posterior):
             target, inner_error = population.target(), population.error
             draws = population.prior.unconstrain(population.values)
         else:
@@ -132,7 +148,11 @@ def estimate_evidence(
         draws = draws.reshape(posterior.chains, -1, draws.shape[1])
         rest = np.sqrt(max(tol**2 - mass.se**2, tol**2 / 2))
         joint = bridge(target, draws, max(rest, inner_error), generator(seed, "bridge"))
-    problems = (*labelling.problems, *posterior.problems, *_bridge_problems(joint, health))
+    problems = (
+        *labelling.problems,
+        *posterior.problems,
+        *_bridge_problems(joint, health, bool(population)),
+    )
     diagnostics = EvidenceDiagnostics(
         log_prior_mass=float(mass.log_mass),
         prior_mass_se=mass.se,

@@ -87,6 +87,12 @@ def test_groups_come_from_latent_variables():
         mdl.loo(*rates(()), loo_unit="group", **QUIET)
 
 
+def test_slow_chains_of_a_large_model_are_marked():
+    model, trace, _ = many_effects(0)
+    with pytest.warns(errors.UnsoundEstimateWarning, match="neck of a funnel"):
+        mdl.evidence(model, trace.isel(draw=slice(75)), **QUIET)
+
+
 def many_effects(seed):
     """Five effects a person, so that the nodes are random."""
     rng, (people, size) = np.random.default_rng(seed), (12, 6)
@@ -99,7 +105,7 @@ def many_effects(seed):
     evidence, _, weights = on_grid(
         stats.dirichlet_multinomial.logpmf(events, alphas, events.sum(1))
     )
-    a = rng.choice(grid, 600, p=weights) + rng.uniform(-1e-3, 1e-3, 600)
+    a = rng.choice(grid, 800, p=weights) + rng.uniform(-1e-3, 1e-3, 800)
     p = rng.gamma(a[:, None, None] + events)
     return model, trace_of({"a": a, "p": p / p.sum(-1, keepdims=True)}), evidence
 
