@@ -157,17 +157,21 @@ def test_zero_inflated_counts():
     check(model_of(body), 0.1, on_grid(logs, volume, 0.1))
 
 
-def test_a_known_correlation_is_a_whitened_regression():
-    shape = np.exp(-abs(np.subtract.outer(*[np.arange(40.0)] * 2)) / 3)
-    root = np.linalg.cholesky(shape)
+def test_a_marginal_gp_of_known_length_is_a_whitened_regression():
+    t, y = np.arange(15.0), Y[:15]
+    root = np.linalg.cholesky(np.exp(-abs(t - t[:, None]) / 3) + np.eye(15) / 4)
 
     def body():
-        mean = DESIGN @ pm.Normal("b", shape=2)
-        pm.MvNormal("y", mean, pm.HalfNormal("s") ** 2 * shape, observed=Y)
+        sd, kernel = pm.HalfNormal("sd"), pm.gp.cov.Matern12(1, 3)
+        process = pm.gp.Marginal(
+            mean_func=pm.gp.mean.Linear(pm.Normal("b", shape=1), pm.Normal("a")),
+            cov_func=sd**2 * kernel,
+        )
+        process.marginal_likelihood("y", t[:, None], y, sd / 2, jitter=0)
 
-    truth = linear_truth(np.linalg.solve(root, DESIGN), np.linalg.solve(root, Y), 3 / 40)
-    found = check(model_of(body), None, truth + 37 / 40 * np.log(np.diag(root)).sum())
-    assert found.fraction == 3 / 40
+    design = np.linalg.solve(root, np.vander(t, 2))
+    truth = linear_truth(design, np.linalg.solve(root, y), 0.2) + 0.8 * np.log(np.diag(root)).sum()
+    assert check(model_of(body), None, truth).fraction == 0.2
 
 
 def test_autoregression_is_conditional_on_its_history():
