@@ -79,7 +79,7 @@ class _Pair:
             edges = Edges(target, peaks[:, :1])
             # Finitely many outcomes have a finite volume, and L is at most 1.
             is_open = not analysis.structure.has_finite_outcomes
-            found.append((tops, edges, edges.beyond() if is_open else 0))
+            found.append((tops, edges, edges.beyond(tops[:, :1]) if is_open else 0))
             piloted = piloted_around(
                 target, peaks, edges.ridges(target, peaks[:, :1], points), points, PILOT_SEED
             )

@@ -220,8 +220,11 @@ class Edges:
         return _Paths(target, peak).filled_in(self._points, min(points / 32, MOST_FILLED))
 
     @np.errstate(all="ignore")
-    def beyond(self) -> float:
-        """The share of the mass past the farthest points that can be computed, if it is small."""
+    def beyond(self, fit: np.ndarray) -> float:
+        """The share of the mass past the farthest points that can be computed, if it is small.
+
+        The peak may itself have run toward an edge, so causes are told by moves from the `fit`.
+        """
         paths, points = self._paths, self._points
         edges, levels = np.nonzero(np.isfinite(points).all(0))
         every = np.arange(len(paths.sides))
@@ -229,7 +232,7 @@ class Edges:
         logs = np.append(paths.lines(bases, edges, levels), self._remainders) - paths.log_mass
         if (diverging := logs > np.log(GROWTH)).any():
             ends = points[:, every, _last(np.isfinite(points).all(0))]
-            moves = abs(np.hstack([bases, ends]) - paths.peak)[:, diverging].max(1)
+            moves = abs(np.hstack([bases, ends]) - fit)[:, diverging].max(1)
             # A positive parameter that had to move is as much the cause, as a StudentT's ν is.
             causes = ~paths.target.block.chart.real & (moves > 3 * paths.units[::2])
             causes[paths.sides[np.append(edges, every)[diverging]]] = True

@@ -110,6 +110,7 @@ class Fitter:
         for_average = np.ceil(np.log(1e-4) / np.log(1 - reached.mean() + 1e-9))
         return int(np.clip(max(for_average, 2 + reached.argmax(1).max()), 4, 16))
 
+    @np.errstate(over="ignore")
     def _table(self, data: Data, x: np.ndarray) -> np.ndarray:
         return self.likelihood.table(self.block.place(x).theta, data)
 

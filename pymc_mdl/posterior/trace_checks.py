@@ -37,6 +37,8 @@ def _refusal(cause: str, group: xr.Dataset | None = None, hint: str = "") -> Tra
 def _in_model_order(description: ModelDescription, name: str, held: xr.DataArray) -> np.ndarray:
     """With any chain and draw first."""
     ndim = len(set(held.dims) - {"chain", "draw"})
+    # The numbers of four chains must not pass for the labels of a dim of four.
+    held = held.drop_vars(["chain", "draw"], errors="ignore")
     wanted, table = traced_axes(description, name, ndim), Labelled.read(name, held)
     return table.following(wanted, _to_coords).values if len(wanted) == ndim else table.values
 

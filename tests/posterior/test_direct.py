@@ -51,6 +51,15 @@ def test_uniform_priors_to_1000():
     assert result.diagnostics.source == "direct" and result.value == pytest.approx(truth, abs=0.01)
 
 
+def test_a_dim_that_is_numbered_like_the_chains():
+    y = np.array([-6.0, -2, 2, 6])
+    with pm.Model(coords={"level": range(4)}) as model:
+        pm.Normal("y", pm.Normal("m", dims="level"), observed=y)
+    result = mdl.evidence(model, random_seed=0)
+    assert result.diagnostics.source == "direct" and not result.diagnostics.redrawn
+    assert result.value == pytest.approx(stats.norm.logpdf(y, 0, 2**0.5).sum(), abs=0.01)
+
+
 def test_a_funnel_is_left_to_nuts():
     assert drawn(model_of(lambda: cases.eight_schools(centred=True))) is None
 

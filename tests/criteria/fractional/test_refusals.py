@@ -65,6 +65,17 @@ def test_bounds_make_it_converge(body):
     assert first.value == pytest.approx(second.value, abs=4 * np.hypot(first.se, second.se))
 
 
+def test_the_cause_is_named_when_the_peak_itself_runs_to_the_edge():
+    x = np.c_[np.ones(120), np.random.default_rng(1).normal(size=(120, 5))]
+
+    def body():
+        mean, nu = x @ pm.Normal("b", shape=6), pm.Gamma("nu", 2, 0.1)
+        pm.StudentT("y", nu, mu=mean, sigma=pm.HalfNormal("s"), observed=MANY[:120])
+
+    with pytest.raises(errors.InfiniteVolumeError, match='"nu"'):
+        mdl.fractional(model_of(body), random_seed=0)
+
+
 def test_the_cell_is_empty_and_says_why():
     table = mdl.compare({"t": model_of(student)}, criteria=["fractional"])
     assert table["fractional"].isna().all() and '"nu"' in table.at["t", "notes"]
