@@ -50,13 +50,16 @@ def direct_draws(density: Density, seed: np.random.SeedSequence) -> tuple[xr.Dat
         density = density.centred_on(density.constrain(peak.T))
         surface = Surface(replace(surface.terrain, log_density=density.log_density))
         kernels, sample = fitted_kernels(surface, peak, peak[:, :0], child_seed(seed, attempt))
-        if sample.efficiency > LEAST_EFFICIENCY:
+        for _ in range(ATTEMPTS):
+            if sample.efficiency <= LEAST_EFFICIENCY:
+                break
             step = int(np.ceil(1.5 / sample.efficiency))
             uniform = rng.random((kernels.dimension + 1, CHAINS * length * step))
             sample = weighted(surface, kernels, uniform, seed)
             largest = float(sample.weights.max())
             if sample.efficiency > LEAST_EFFICIENCY and largest < LARGEST_SHARE:
                 return _as_trace(density, sample.points[:, _chain(sample, rng)[::step]].T), largest
+            kernels = kernels.refitted(sample.points, sample.weights)
         # The heaviest points may lie on the way to a higher peak.
         heavy = sample.points[:, np.argsort(-sample.usable)[:CLIMBED]]
         starts = heavy[:, surface.log_density(heavy) > surface.log_density(peak) + 1].T
