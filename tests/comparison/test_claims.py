@@ -77,7 +77,7 @@ def test_a_lone_value_is_neither_ranked_nor_weighted():
         lambda: pm.Binomial("y", 10, pm.Beta("p", pm.HalfNormal("a"), 1, shape=2), observed=[2, 7])
     )
     table = mdl.compare({"pooled": pooled, "free": ref.binomial(10, [2, 7])}, criteria=["fia"])
-    assert table.filter(regex="rank|weight|diff").isna().all(axis=None)
+    assert table[["rank", "fia_weight", "fia_diff"]].isna().all(axis=None)
     assert table.at["free", "fia"] > 0 and "only one value is sound" in str(table)
     alone = mdl.compare({"free": ref.binomial(10, [2, 7])}, criteria=["fia"])
     assert alone[["rank", "fia_weight"]].values.tolist() == [[0, 1]]
