@@ -21,9 +21,9 @@ from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed
 from pymc_mdl.criteria.contest import Contest, Entrant
 from pymc_mdl.criteria.precision import add_up
-from pymc_mdl.criteria.tempered_integrals import ALONE, MAX_WORK, TABLE_WORK, tempered_integrals
+from pymc_mdl.criteria.tempered_integrals import ALONE, tempered_integrals
 from pymc_mdl.geometry.analysis import Analysis
-from pymc_mdl.geometry.measure import check_regular
+from pymc_mdl.geometry.measure import MAX_WORK, TABLE_WORK, check_regular
 from pymc_mdl.geometry.region import Region, describe_region
 from pymc_mdl.geometry.structure import Structure
 from pymc_mdl.model.bounds import Bounds

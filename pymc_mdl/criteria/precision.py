@@ -1,7 +1,7 @@
 """Adds up the Monte Carlo estimates of independent blocks, and judges them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,16 @@ class Total:
     diagnostics: dict[str, Any]
     problems: tuple[str, ...]
     """Why the estimate is unsound, if it is."""
+
+
+def in_turn(runs: Sequence[Callable[..., Integral]], tol: float) -> list[Integral]:
+    """Each run gets, as its `tol`, an even share of the variance that the earlier ones left."""
+    integrals, variance_left = [], tol**2
+    for index, run in enumerate(runs):
+        share = math.sqrt(max(variance_left, tol**2 / 100) / (len(runs) - index))
+        integrals.append(run(tol=share))
+        variance_left -= integrals[-1].se ** 2
+    return integrals
 
 
 def add_up(what: str, integrals: Sequence[Integral], tol: float, remedy: str) -> Total:

@@ -8,19 +8,18 @@ import numpy as np
 
 from pymc_mdl.core.errors import TooLargeError
 from pymc_mdl.core.seeds import child_seed, generator
+from pymc_mdl.criteria.precision import in_turn
 from pymc_mdl.geometry.analysis import Analysis, BlockFit
 from pymc_mdl.geometry.block import Block
 from pymc_mdl.geometry.divergence import GROWTH, PILOT_SEED
 from pymc_mdl.geometry.edges import Edges, improper
 from pymc_mdl.geometry.element import VolumeElement
-from pymc_mdl.geometry.measure import check_coupled
+from pymc_mdl.geometry.measure import MAX_WORK, check_coupled
 from pymc_mdl.geometry.peaks import TemperedPilot, centred, maxima, piloted_around
 from pymc_mdl.geometry.symmetry import Counted, counted_once
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.numerics.integrate.integration import Integral, integrate
 
-MAX_WORK, TABLE_WORK = 4e9, 5e8
-"""Points times Jacobian entries at the default `tol`: about a minute, and some seconds."""
 KERNEL_WORK = 600
 """What the proposal itself costs a point."""
 FEWEST_POINTS = 2048
@@ -39,15 +38,13 @@ def tempered_integrals(
     points = int(max(max_work * max(1, 0.01 / tol) ** 0.5 / max(work, 1) / 2, FEWEST_POINTS))
     # Every block must converge before any time goes into integrating one.
     pairs = [_Pair.piloted(analysis, block, fit, b, points) for block, fit in blocks]
-    integrals: list[Integral] = []
-    variance_left = tol**2
-    for index, pair in enumerate(pairs):
-        for power in (1, b):
-            left = 2 * len(pairs) - len(integrals)
-            share = math.sqrt(max(variance_left, tol**2 / 100) / left)
-            seed = child_seed(analysis.seed, "fractional", index, power)
-            integrals.append(pair.integral(power, share, seed, cores))
-            variance_left -= integrals[-1].se ** 2
+    seed = partial(child_seed, analysis.seed, "fractional")
+    runs = [
+        partial(pair.integral, power, seed=seed(index, power), cores=cores)
+        for index, pair in enumerate(pairs)
+        for power in (1, b)
+    ]
+    integrals = in_turn(runs, tol)
     return integrals[::2], integrals[1::2], math.prod(pair.counted.copies for pair in pairs)
 
 

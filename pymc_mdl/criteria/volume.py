@@ -18,7 +18,7 @@ from pymc_mdl.core.notes import warn_if_unsound
 from pymc_mdl.core.parallel import check_cores
 from pymc_mdl.core.progress import progress
 from pymc_mdl.core.seeds import RandomSeed, child_seed, generator, root_seed
-from pymc_mdl.criteria.precision import add_up
+from pymc_mdl.criteria.precision import add_up, in_turn
 from pymc_mdl.geometry.analysis import Analysis
 from pymc_mdl.geometry.consistency import check_information
 from pymc_mdl.geometry.divergence import GROWTH, Piloted, growth_in
@@ -152,12 +152,11 @@ def _by_block(
     max_work: float,
 ) -> tuple[list, list[Integral], int]:
     counted = counted_blocks(structure, max_work)
-    integrals, variance_left = [], tol**2
-    for index, block in enumerate(counted):
-        share = math.sqrt(max(variance_left, tol**2 / 100) / (len(counted) - index))
-        own_seed = child_seed(seed, "volume", index)
-        integrals.append(_integrate(block, own_seed, share, cores, max_work))
-        variance_left -= integrals[-1].se ** 2
+    runs = [
+        partial(_integrate, c, child_seed(seed, "volume", index), cores=cores, max_work=max_work)
+        for index, c in enumerate(counted)
+    ]
+    integrals = in_turn(runs, tol)
     return [c.piloted for c in counted], integrals, math.prod(c.copies for c in counted)
 
 

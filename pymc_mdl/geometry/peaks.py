@@ -10,7 +10,7 @@ from pymc_mdl.geometry.fitter import Fitter
 from pymc_mdl.geometry.tempered import Tempered
 from pymc_mdl.likelihood.likelihood import Data
 from pymc_mdl.numerics.integrate.importance import Sample
-from pymc_mdl.numerics.integrate.kernels import Kernels
+from pymc_mdl.numerics.integrate.kernels import Kernels, round_size
 
 DEPTH = 15.0
 """A maximum that is this much lower than the best gets no kernel of its own."""
@@ -78,8 +78,7 @@ def piloted_around(
     seed: np.random.SeedSequence,
 ) -> TemperedPilot:
     """`points` is how many the whole integral may take."""
-    size = len(peaks)
-    draws = 2 ** int(np.log2(np.clip(points / 16, 256, 1024 * (1 + (size > 3) + 2 * (size > 9)))))
+    draws = 2 ** int(np.log2(np.clip(points / 16, 256, round_size(len(peaks)))))
     kernels = Kernels.around(target, peaks, tails, draws)
     rounds = int(np.clip(points / 3 / draws, 2, 25))
     return TemperedPilot(target, *kernels.adapted(target, seed, rounds, points > 32 * draws))

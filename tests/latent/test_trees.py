@@ -8,15 +8,8 @@ import pytest
 import pymc_mdl as mdl
 from pymc_mdl.core.errors import ArgumentError
 from pymc_mdl.models.errors import RestrictionError
+from tests.models.helpers import EQN
 
-EQN = """
-old hit  Do
-old hit  (1-Do)*g
-old miss (1-Do)*(1-g)
-new fa   (1-Dn)*g
-new cr   (1-Dn)*(1-g)
-new cr   Dn
-"""
 RNG = np.random.default_rng(0)
 HITS, ALARMS = RNG.binomial(30, RNG.beta(9, 3, 14)), RNG.binomial(20, RNG.beta(2, 7, 14))
 FRAME = pd.DataFrame({"cr": 20 - ALARMS, "fa": ALARMS, "hit": HITS, "miss": 30 - HITS})

@@ -104,8 +104,7 @@ def _summing(points: Points, group_of: np.ndarray) -> sparse.csr_array:
         points.joined([end(np.append(group_of, none)[b.entries], -1) for b in points.blocks])
         for end, none in ((np.min, len(group_of)), (np.max, -1))
     )
-    is_whole = all(b.log_likelihood is b.observations.variable.logp for b in points.blocks)
-    if not is_whole or (lowest != highest).any():
+    if not points.is_whole or (lowest != highest).any():
         raise UnsupportedModelError(
             "Its likelihood joins observations of different groups. Observe each group in rows "
             "of its own, or use loo_unit='observation'."

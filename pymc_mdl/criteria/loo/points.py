@@ -56,6 +56,11 @@ class Points:
     def counts(self) -> np.ndarray:
         return self.joined([block.counts for block in self.blocks])
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether every point is one of the likelihood's own terms."""
+        return all(b.log_likelihood is b.observations.variable.logp for b in self.blocks)
+
     def keys(self, order: np.ndarray) -> np.ndarray:
         """A number for each point that is the same in every model of the same data."""
         places = np.append(order, len(order))

@@ -161,8 +161,7 @@ def _at_points(block: VariablePoints, values: np.ndarray) -> np.ndarray:
 
 
 def _evaluator(points: Points, density: Density) -> OnPoints:
-    is_whole = (b.log_likelihood is b.observations.variable.logp for b in points.blocks)
-    if density.costly and all(is_whole):
+    if density.costly and points.is_whole:
         return partial(
             density.pointwise, names=[b.observations.variable.name for b in points.blocks]
         )

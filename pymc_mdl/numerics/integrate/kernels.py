@@ -32,6 +32,11 @@ NEEDED = np.log(1e-3)
 """A kernel is added if its mass would otherwise add this to the weights' log relative variance."""
 
 
+def round_size(coordinates: int) -> int:
+    """The draws that one round of adaptation should have."""
+    return 1024 * (1 + (coordinates > 3) + 2 * (coordinates > 9))
+
+
 class Peaked(Protocol):
     def log_density(self, s: np.ndarray) -> np.ndarray: ...
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pymc_mdl.numerics.integrate.importance import Sample
-from pymc_mdl.numerics.integrate.kernels import Kernels
+from pymc_mdl.numerics.integrate.kernels import Kernels, round_size
 from pymc_mdl.numerics.optimise.climb import Terrain, climb
 
 STEP = 0.1
@@ -59,5 +59,5 @@ def fitted_kernels(
     surface: Surface, peaks: np.ndarray, others: np.ndarray, seed: np.random.SeedSequence
 ) -> tuple[Kernels, Sample]:
     """A proposal that also covers any `others` that need it, and its pilot sample."""
-    draws = 1024 * (1 + (len(peaks) > 3) + 2 * (len(peaks) > 9))
+    draws = round_size(len(peaks))
     return Kernels.around(surface, peaks, others, draws).adapted(surface, seed, ROUNDS, False)
